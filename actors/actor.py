@@ -14,7 +14,7 @@ from ray.util.metrics import Gauge
 
 from mocu.actors.settings import REAL_HOME
 from mocu.engine.shard import Query, Shard, T
-from mocu.problem import History
+from mocu.experiments.experiment import History
 from mocu.workload import Block, Workload
 
 

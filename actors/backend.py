@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from mocu.actors import parcel, session
+from mocu.actors import serialisation, session
+from mocu.actors.local_cluster import login_advice
 from mocu.actors.pool import Deadly, Pool, Worker
 from mocu.actors.shards import RayShards
-from mocu.actors.standing import login_advice
-from mocu.document import counted
 from mocu.engine.backend import Backend, Progress, Shards, cores
 from mocu.engine.cache import BlockCache
 from mocu.engine.shard import T
 from mocu.errors import ClusterError
 from mocu.memory import require_memory
+from mocu.reports.document import counted
 from mocu.workload import Workload
 
 ACTOR_BYTES = 250 * 10**6
@@ -60,7 +60,7 @@ class RayBackend(Backend):
         return shards
 
     def map(self, task: Callable[[Any], T], items: Sequence[Any], name: str) -> list[T]:
-        sent, results = parcel.send(task), dict[int, T]()
+        sent, results = serialisation.send(task), dict[int, T]()
 
         def submit(worker: Worker, job: int) -> Any:
             return worker.handle.call.options(name=name).remote(sent, items[job])

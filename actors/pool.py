@@ -22,7 +22,7 @@ from mocu.errors import ClusterError, MocuError
 CPU_SHARE = 0.5
 """What an actor reserves. Two studies can then share a cluster that each would fill."""
 PLACE_SECONDS = 60.0
-MOST_DEATHS = 4
+MAX_DEATHS = 4
 """A job that is running at this many deaths is taken to cause them."""
 
 _serials: Counter[str] = Counter()
@@ -91,7 +91,7 @@ class Pool:
                 f"for {free} now. Ask for fewer, or wait for other jobs to end."
             )
         self.workers = [self._spawn(slot) for slot in range(actors or min(cpus, free))]
-        for _ in range(MOST_DEATHS):
+        for _ in range(MAX_DEATHS):
             starting = [worker for worker in self.workers if worker.greeting]
             ray.wait(
                 [w.greeting for w in starting], num_returns=len(starting), timeout=PLACE_SECONDS
@@ -155,7 +155,7 @@ class Pool:
         jobs: Iterable[int],
         submit: Callable[[Worker, int], Any],
         finish: Callable[[Worker, int, Any], None],
-        most_deaths: int = MOST_DEATHS,
+        max_deaths: int = MAX_DEATHS,
     ) -> None:
         """Idle actors take the next job, so uneven jobs balance. A dead one's job is redone."""
         waiting, deaths = deque(jobs), Counter[int]()
@@ -186,7 +186,7 @@ class Pool:
                 except Lost:
                     self.replace(worker)
                     deaths[job] += 1
-                    if deaths[job] == most_deaths:
+                    if deaths[job] == max_deaths:
                         raise Deadly(job) from None
                     waiting.appendleft(job)
                 else:

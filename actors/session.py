@@ -17,7 +17,7 @@ import psutil
 import ray
 
 from mocu.actors import processes, settings
-from mocu.actors.standing import Standing, standing_cluster
+from mocu.actors.local_cluster import LocalCluster, local_cluster
 from mocu.errors import ClusterError, InputError
 
 CONNECT_SECONDS = 5
@@ -106,11 +106,11 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _automatic_address(standing: Standing | None) -> str:
+def _automatic_address(local: LocalCluster | None) -> str:
     from ray._private.services import get_ray_address_from_environment
 
-    if standing and "RAY_ADDRESS" not in os.environ:
-        return standing.address
+    if local and "RAY_ADDRESS" not in os.environ:
+        return local.address
     try:
         return str(get_ray_address_from_environment("auto", None))
     except ConnectionError:
@@ -122,8 +122,8 @@ def _automatic_address(standing: Standing | None) -> str:
 @contextmanager
 def joined(address: str) -> Iterator[Session]:
     """A running cluster, with the user's token unless `mocu cluster start` made it."""
-    standing = standing_cluster()
-    address = _automatic_address(standing) if address == "auto" else address
+    local = local_cluster()
+    address = _automatic_address(local) if address == "auto" else address
     host, port = _host_and_port(address)
     try:
         socket.create_connection((host, port), CONNECT_SECONDS).close()
@@ -132,8 +132,8 @@ def joined(address: str) -> Iterator[Session]:
             f"cannot reach a Ray cluster at {address}: {error.strerror or error}. "
             "Check the address, and that the head is running."
         ) from None
-    ours = standing and is_loopback(host) and port == _host_and_port(standing.address)[1]
-    token_file = standing.token_file if standing and ours else None
+    ours = local and is_loopback(host) and port == _host_and_port(local.address)[1]
+    token_file = local.token_file if local and ours else None
     with settings.driver_settings(
         is_loopback(host), token_file.read_text() if token_file else None
     ):
@@ -201,8 +201,8 @@ class _Shared:
             return Session(
                 ray.get_runtime_context().gcs_address, f"http://{url}" if url else None, None
             )
-        if address is None and (standing := standing_cluster()):
-            address = standing.address
+        if address is None and (local := local_cluster()):
+            address = local.address
         return self._stack.enter_context(joined(address) if address else embedded(cpus, dashboard))
 
 

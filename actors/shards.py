@@ -7,14 +7,14 @@ from typing import Any
 
 import ray
 
-from mocu.actors import parcel
-from mocu.actors.pool import MOST_DEATHS, Deadly, Lost, Pool, Worker, translated
+from mocu.actors import serialisation
+from mocu.actors.pool import MAX_DEATHS, Deadly, Lost, Pool, Worker, translated
 from mocu.engine.backend import Progress, Shards
 from mocu.engine.cache import BlockCache
 from mocu.engine.shard import Query, T
 from mocu.errors import ClusterError
-from mocu.problem import History
-from mocu.workload import Block, Workload
+from mocu.experiments.experiment import History
+from mocu.workload import Block, Workload, can_probe
 
 FAN_IN = 16
 """Beyond this many actors, replies are merged in a tree before they reach the coordinator."""
@@ -29,7 +29,7 @@ class RayShards(Shards):
     ) -> None:  # fmt: skip
         self._pool, self._workload, self._cache = pool, workload, cache
         self._progress, self._record = progress, record
-        self._key, self._parcel = next(_keys), parcel.send(workload)
+        self._key, self._workload_reference = next(_keys), serialisation.send(workload)
         self._owner: dict[int, Worker] = {}
         self._holders: list[Worker] = []
 
@@ -53,7 +53,9 @@ class RayShards(Shards):
 
     def _opened(self, worker: Worker) -> Any:
         if self._key not in worker.opened:
-            reply = worker.handle.open.options(name="receive study").remote(self._key, self._parcel)
+            reply = worker.handle.open.options(name="receive study").remote(
+                self._key, self._workload_reference
+            )
             try:
                 with translated():
                     ray.get(reply)
@@ -81,7 +83,7 @@ class RayShards(Shards):
 
     def _narrow(self, models: range) -> range:
         """Halve a deadly block until one model is left, where the workload allows."""
-        while len(models) > 1 and self._workload.can_probe:
+        while len(models) > 1 and can_probe(self._workload):
             half = models[: len(models) // 2]
             models = half if self._kills(half) else models[len(half) :]
         return models
@@ -91,13 +93,13 @@ class RayShards(Shards):
             return self._opened(worker).probe.options(name="find crash").remote(self._key, models)
 
         try:
-            self._pool.run([0], submit, lambda *_: None, most_deaths=1)
+            self._pool.run([0], submit, lambda *_: None, max_deaths=1)
         except Deadly:
             return True
         return False
 
     def reduce(self, query: Query[T], history: History = ()) -> T | None:
-        for _ in range(2 * MOST_DEATHS):
+        for _ in range(2 * MAX_DEATHS):
             if not all(worker.alive for worker in self._holders):
                 self.fill()
             try:

@@ -7,9 +7,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 
 from benchmarks.timing import Row, best
 from mocu.engine.posterior import ROOT, Engine
+from mocu.experiments.experiment import Observation
 from mocu.models.classifier import Classifier, GaussianClassifier
 from mocu.planning.oracle import Oracle
-from mocu.problem import Observation
 
 
 def synthetic(samples, features, classes):

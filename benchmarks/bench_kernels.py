@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 
 from benchmarks.timing import Row, best
-from mocu import margins
-from mocu.lanes import aligned
+from mocu.kernels import margins
+from mocu.kernels.simd import aligned
 from mocu.models.boolean_network.flips import convolve, flips
 
 

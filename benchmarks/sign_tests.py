@@ -3,25 +3,28 @@
 import numpy as np
 
 from mocu.decisions import LeastCost
-from mocu.problem import Axis, Experiment, Problem, Reading, product_block_size
+from mocu.experiments.experiment import Experiment
+from mocu.experiments.measurements import Axis, Direct
+from mocu.problem import Problem
 from mocu.study import DecisionModel
-from mocu.workload import Block, ideal_block_size
+from mocu.workload import Block, ideal_block_size, product_block_size
 
 
 class SignTests(Problem):
     def __init__(self, tests, operators=36, error=0.0, dense=False):
         self.axes = tuple(Axis(f"sign {k}", ("+", "-")) for k in range(tests))
+        radices = (2,) * tests
         self.channel = np.array([[1 - error, error], [error, 1 - error]])
         self.experiments = tuple(
-            Experiment(axis.name, axis.levels, 0.0, error > 0, reading=Reading(k, self.channel))
+            Experiment.of(axis.name, Direct(axis.levels, self.channel, k, radices), 0.0, error > 0)
             for k, axis in enumerate(self.axes)
         )
         self.decision = LeastCost([f"operator {k}" for k in range(operators)])
         self.models, self.model_bytes = 2**tests, 8 * (operators + 4)
         ideal = ideal_block_size(self.models, self.model_bytes, 0.0)
-        self.block_size = product_block_size(self.radices, ideal)
+        self.block_size = product_block_size(radices, ideal)
         if dense:
-            self.factored = False
+            self.catalogue.factored = False
 
     def evaluate(self, block, source):
         costs = np.random.default_rng(block).random((self.block_size, self.decision.width))
@@ -32,9 +35,8 @@ class SignTests(Problem):
 
     def chances(self):
         """(results, models)"""
-        models = np.arange(self.models)
-        levels = (self.listed_levels(models, axis) for axis in range(len(self.axes)))
-        return np.vstack([self.channel[:, level] for level in levels])
+        whole = Block.of({"model": np.arange(self.models)})
+        return np.vstack([test.chances(whole) for test in self.catalogue.measurements])
 
 
 class Signs(DecisionModel):

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 import mocu
 from benchmarks import networks
-from mocu.study import POLICIES
+from mocu.planning.design import POLICIES
 
-SETS, UNKNOWN, LEAST_FALL = 50, 5, 0.4
+SETS, UNKNOWN, MIN_FALL = 50, 5, 0.4
 
 
 def curves_of(seed):
@@ -22,7 +22,7 @@ def curves_of(seed):
     signs = networks.random_signs(rng, 6, connected=False)
     study, here = networks.study(signs, perturbation=0.001), {"actors": 0, "cache": False}
     known = mocu.run(study, **here)
-    if known.robust.expected_cost >= (1 - LEAST_FALL) * known.operators["none"]:
+    if known.robust.expected_cost >= (1 - MIN_FALL) * known.operators["none"]:
         return None
     curves, edges = [], networks.edge_names(signs)
     for _ in range(SETS):

@@ -4,14 +4,30 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-if TYPE_CHECKING:
-    from mocu.document import Answer, Branch, Cell
+from mocu.reports.answer import Answer, Json, json_object
+from mocu.reports.document import Branch, Cell, Section, Table, Text, Tree, number
 
-MOST_TREE_LINES = 60
+MAX_TREE_LINES = 60
+
+
+@dataclass(frozen=True)
+class Confirmation(Answer):
+    """The answer of a command that only reports what it did."""
+
+    text: str
+    facts: Mapping[str, object]
+    title: str = ""
+
+    def to_dict(self) -> dict[str, Json]:
+        return json_object(self.facts)
+
+    def sections(self) -> list[Section]:
+        return [Text(self.text)]
 
 
 def plain(text: str) -> str:
@@ -22,14 +38,12 @@ def print_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 
 
-def show(answer: "Answer", as_json: bool) -> None:
+def show(answer: Answer, as_json: bool) -> None:
     if as_json:
         print_json(answer.to_dict())
         return
     from rich.console import Console
     from rich.text import Text as RichText
-
-    from mocu.document import Table, Text, Tree
 
     console = Console(
         markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120
@@ -60,13 +74,11 @@ def show(answer: "Answer", as_json: bool) -> None:
             )
 
 
-def _table(columns: Sequence[str], rows: Sequence[Sequence["Cell"]]) -> Any:
+def _table(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Any:
     from rich import box
-    from rich.table import Table
+    from rich.table import Table as RichTable
 
-    from mocu.document import number
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False)
     for name, cell in zip(columns, rows[0], strict=True):
         table.add_column(
             plain(name), justify="left" if isinstance(cell, str) else "right", overflow="fold"
@@ -76,17 +88,17 @@ def _table(columns: Sequence[str], rows: Sequence[Sequence["Cell"]]) -> Any:
     return table
 
 
-def _depth_that_fits(root: "Branch") -> int:
+def _depth_that_fits(root: Branch) -> int:
     level, lines, depth = list(root.branches), 1, 0
-    while level and (lines := lines + len(level)) <= MOST_TREE_LINES:
+    while level and (lines := lines + len(level)) <= MAX_TREE_LINES:
         level, depth = [below for branch in level for below in branch.branches], depth + 1
     return depth
 
 
-def _tree(branch: "Branch", depth: int) -> Any:
-    from rich.tree import Tree
+def _tree(branch: Branch, depth: int) -> Any:
+    from rich.tree import Tree as RichTree
 
-    tree = Tree(plain(branch.label) + (" …" if branch.branches and not depth else ""))
+    tree = RichTree(plain(branch.label) + (" …" if branch.branches and not depth else ""))
     tree.children = [_tree(below, depth - 1) for below in branch.branches] if depth else []
     return tree
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mocu.cli.output import plain, quiet_stdout, show
 
 if TYPE_CHECKING:
-    from mocu.document import Answer
     from mocu.engine.backend import Options, Progress
+    from mocu.reports.answer import Answer
 
 LOG_SECONDS = 5.0
 
@@ -92,7 +92,7 @@ def answer(
     with ExitStack() as stack:
         with quiet_stdout(), _progress() as options["progress"]:
             if keep_open:
-                from mocu.engine.backend import connect
+                from mocu.engine.connection import connect
 
                 options["backend"] = stack.enter_context(connect(actors, address, True, keep_open))
             found = compute(options)

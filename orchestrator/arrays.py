@@ -1,5 +1,6 @@
-"""Array types, and exact comparison of integer rows."""
+"""Array types, and the small operations on arrays that NumPy lacks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,9 @@ def entropies(chances: Floats) -> Floats:
     return total
 
 
-def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Systematic draws, in ascending order."""
-    edges = weights.cumsum()
-    places = (rng.random() + np.arange(count)) * (edges[-1] / count)
-    return edges.searchsorted(places.clip(max=np.nextafter(edges[-1], 0)), "right")
+def row_products(factors: Sequence[Floats]) -> Floats:
+    """The product of every choice of one row from each factor, the last varying fastest."""
+    values = factors[0]
+    for factor in factors[1:]:
+        values = (values[:, None] * factor).reshape(-1, factor.shape[1])
+    return values

@@ -15,7 +15,9 @@ class Robust:
     """The operator with the least expected cost."""
 
     operator: str
+    """Its name."""
     expected_cost: float
+    """Its cost, averaged over the models."""
 
 
 class Decision(ABC):
@@ -37,6 +39,10 @@ class Decision(ABC):
     def linear(self, means: Floats) -> tuple[Floats, float]:
         """The robust operator's cost under any model, as slope · row + offset."""
 
+    def best(self, rows: Floats) -> Floats:
+        """The least cost that each model would allow if it were known to be true."""
+        return self.risk(rows, np.ones(len(rows)))
+
     def operators(self, means: Floats) -> dict[str, float]:
         """The expected cost of each operator worth listing."""
         robust = self.robust(means, 0.0)
@@ -47,11 +53,20 @@ class Decision(ABC):
         return self.risk(means, np.ones(means.shape[:-1]))
 
 
+class Guided(Decision):
+    """A decision of so many small choices that single outcomes often change none of them.
+
+    Greedy design then follows its `smooth_risk` before any search, or `always` if that is set.
+    """
+
+    always = False
+
+
 def soft_least(costs: Floats, temperature: Floats) -> Floats:
     """−T log Σ exp(−cost / T) along the last axis."""
     low = costs.min(axis=-1)
-    spread = np.exp((low[..., None] - costs) / temperature[..., None]).sum(axis=-1)
-    return low - temperature * np.log(spread)
+    total = np.exp((low[..., None] - costs) / temperature[..., None]).sum(axis=-1)
+    return low - temperature * np.log(total)
 
 
 class LeastCost(Decision):
@@ -118,27 +133,57 @@ class Constrained(Decision):
         return soft_least(self.costs(means), temperature)
 
 
-class Estimate(Decision):
-    """Report quantities under squared error. A row holds each one, and then Σ of their squares.
+class SquaredError(Decision):
+    """Report quantities x under squared error: the risk is the sum of their variances.
 
-    Quantities are measured from `centre`, so that a large offset cannot swamp the variance.
+    A row holds each x, and then Σ x². Where each has a weight w of its own under each model, it
+    holds each w, each w x, and Σ w x². They are measured from `centre`, so that a large offset
+    cannot swamp the variance. An operator's name gives the first `shown` of them.
     """
 
-    def __init__(self, names: Sequence[str], centre: Floats) -> None:
-        self.quantities, self.centre = tuple(names), centre
-        self.width = len(names) + 1
+    def __init__(
+        self,
+        names: Sequence[str],
+        centre: Floats | float = 0.0,
+        weighted: bool = False,
+        shown: int | None = None,
+    ) -> None:
+        self.quantities, self.centre, self.weighted = tuple(names), centre, weighted
+        self._shown = shown or len(names)
+        self._first = len(names) if weighted else 0
+        self.width = self._first + len(names) + 1
 
-    def rows(self, values: Floats) -> Floats:
-        centred = values - self.centre
-        return np.column_stack([centred, (centred**2).sum(axis=1)])
+    def rows(self, values: Floats, weights: Floats | None = None) -> Floats:
+        """(models, width), from (quantities, models) each."""
+        if np.any(self.centre):
+            values = (values.T - self.centre).T
+        rows = np.empty((self.width, values.shape[1]))
+        if weights is not None:
+            rows[: self._first] = weights
+        np.multiply(values, 1.0 if weights is None else weights, out=rows[self._first : -1])
+        np.einsum("qm,qm->m", rows[self._first : -1], values, out=rows[-1])
+        return rows.T
+
+    def _reports(self, sums: Floats, mass: Floats) -> Floats:
+        weights = sums[..., : self._first] if self.weighted else mass[..., None]
+        return ratio(sums[..., self._first : -1], weights)
 
     def risk(self, sums: Floats, mass: Floats) -> Floats:
-        return sums[..., -1] - (sums[..., :-1] * ratio(sums[..., :-1], mass[..., None])).sum(-1)
+        return sums[..., -1] - (self._reports(sums, mass) * sums[..., self._first : -1]).sum(-1)
+
+    def best(self, rows: Floats) -> Floats:
+        return np.zeros(len(rows))
 
     def robust(self, means: Floats, tie: float) -> Robust:
-        values = zip(self.quantities, means[:-1] + self.centre, strict=True)
-        text = ", ".join(f"{name} = {value:.6g}" for name, value in values)
-        return Robust(f"estimate {text}", float(self.risk(means, np.array(1.0))))
+        reports = self._reports(means, np.array(1.0)) + self.centre
+        texts = [f"{name} = {x:.6g}" for name, x in zip(self.quantities, reports, strict=True)]
+        if len(texts) > self._shown:
+            texts[self._shown :] = ["…"]
+        risk = max(0.0, float(self.risk(means, np.array(1.0))))
+        return Robust(f"estimate {', '.join(texts)}", risk)
 
     def linear(self, means: Floats) -> tuple[Floats, float]:
-        return np.append(-2 * means[:-1], 1.0), float(means[:-1] @ means[:-1])
+        reports = self._reports(means, np.array(1.0))
+        if self.weighted:
+            return np.concatenate([reports**2, -2 * reports, [1.0]]), 0.0
+        return np.append(-2 * reports, 1.0), float(reports @ reports)

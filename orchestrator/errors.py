@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
 
 
 class MocuError(Exception):
@@ -37,15 +39,31 @@ def located(place: object) -> Iterator[None]:
         raise
 
 
-def suggestion(found: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, or else lists the first few."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    if close := get_close_matches(found.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[close[0]]!r}?"
-    shown = [repr(choice) for choice in by_folded.values()]
+def choices(names: Iterable[str]) -> str:
+    """A sentence that lists the first few of `names`."""
+    shown = [repr(name) for name in names]
     if not shown:
         return "There are none to choose from."
     return f"Choose from {', '.join(shown[:12])}{', …' if len(shown) > 12 else '.'}"
+
+
+def suggestion(found: str, names: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `names`, or else lists the first few."""
+    by_folded = {name.casefold(): name for name in names}
+    if close := get_close_matches(found.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return choices(by_folded.values())
+
+
+def wrong_type(what: str, wanted: str, given: object) -> InputError:
+    """For an argument from Python."""
+    return InputError(f"{what} must be {wanted}, not {type(given).__name__} {given!r:.60}.")
+
+
+def as_path(what: str, given: object) -> Path:
+    if not isinstance(given, str | PathLike):
+        raise wrong_type(what, "a path", given)
+    return Path(given)
 
 
 def require_distinct(names: Iterable[str], what: str) -> None:

@@ -1,37 +1,37 @@
 """A study: a model of some kind and a design, from a TOML file or built in Python."""
 
-import re
 import tomllib
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import EntryPoints, entry_points
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 from pydantic import (
     BaseModel,
-    Field,
     PrivateAttr,
     SerializeAsAny,
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
-from mocu.document import Answer
-from mocu.errors import InputError, located, suggestion
+from mocu.engine.backend import Options
+from mocu.engine.posterior import Posterior
+from mocu.errors import InputError, located, suggestion, wrong_type
+from mocu.inputs.schema import DataFile, Schema, explain
+from mocu.inputs.text import is_campaign, read_text
+from mocu.inputs.user_code import Code
+from mocu.planning.design import Design
 from mocu.problem import Problem
-from mocu.schema import Price, Schema, Seed
-from mocu.text import is_campaign, read_text
+from mocu.reports.answer import Answer
+from mocu.results import Findings, Plan
+from mocu.sampling.summary import summary
 
-if TYPE_CHECKING:
-    from mocu.engine.backend import Options
-
-MOST_STEPS = 1000
-MOST_STUDY_BYTES = 20 * 10**6
-POLICIES = ("dp", "greedy", "entropy", "random")
+MAX_STUDY_BYTES = 20 * 10**6
 
 
 @cache
@@ -43,28 +43,46 @@ def kind_names() -> list[str]:
     return sorted(_kinds().names)
 
 
-class Design(Schema):
-    policy: Literal["greedy", "dp", "entropy", "random"] = "greedy"
-    horizon: Annotated[int, Field(ge=0, le=MOST_STEPS)] | None = None
-    """The most experiments in all. Without it, plans look one ahead and campaigns have no cap."""
-    price_weight: Price | None = None
-    """Cost units for one unit of price."""
-    budget: Price | None = None
-    tolerance: Price = 0.0
-    """Stop once MOCU is no more than this."""
-    exact: bool = False
-    """Refuse, and do not approximate, where dynamic programming is too large."""
-    seed: Seed = 0
+def kind_class(name: str) -> "type[Model]":
+    return _kinds()[name].load()
 
 
 class Model(Schema):
     """The `[model]` table. Each kind subclasses this, and is listed in `mocu.kinds`."""
 
     kind: str
+    """Which sort of model this is."""
 
-    def implied_files(self) -> list[Path]:
-        """Files that the model needs although no key names them."""
-        return []
+    @cached_property
+    def functions(self) -> Code:
+        """The user's functions that its keys may name."""
+        return Code()
+
+
+class WithCode(Model):
+    """A kind whose `file` is the source of its functions."""
+
+    file: DataFile | None = None
+    """Python source. It runs with your rights, as any script does."""
+    include: list[DataFile] = []
+    """Data files that the source reads, so that campaigns carry them."""
+
+    @cached_property
+    def functions(self) -> Code:
+        return Code(self.file, getattr(self, "vectorized", False))
+
+
+class WithMeasuringCode(Model):
+    """A kind that needs functions only for what its experiments measure."""
+
+    code: DataFile | None = None
+    """Python source with the functions that experiments name. It runs with your rights."""
+    vectorized: bool = False
+    """Those functions get an array for each name, and are not called model by model."""
+
+    @cached_property
+    def functions(self) -> Code:
+        return Code(self.code, self.vectorized, "code")
 
 
 class DecisionModel(Model):
@@ -74,32 +92,61 @@ class DecisionModel(Model):
     def build(self) -> Problem:
         """Read and check the data, quickly: costs are evaluated later."""
 
+    def findings(self, posterior: Posterior, plan: Plan) -> Findings:
+        """What the kind adds to a result."""
+        return Findings({})
+
+    def summary(self, posterior: Posterior) -> dict[str, float]:
+        """Named posterior quantities, which a campaign follows over time."""
+        return summary(posterior)
+
 
 class OneOffModel(Model):
     """A kind that designs all of its runs at once."""
 
+    DESIGN_KEYS: ClassVar[tuple[str, ...]] = ("seed", "budget")
+    """Those keys of `[design]` that apply to it. Others are refused."""
+
     @abstractmethod
-    def solve(self, title: str, design: Design, **options: Unpack["Options"]) -> Answer: ...
+    def solve(self, title: str, design: Design, **options: Unpack[Options]) -> Answer:
+        """The kind's own answer."""
 
 
 class Study(Schema):
+    """A model and a design. Make one with `mocu.load`."""
+
     model: SerializeAsAny[Model]
+    """What is uncertain, what can be done, and which experiments are on offer."""
     design: Design = Design()
+    """How experiments are chosen."""
     title: str = "study"
+    """Heads the answers. By default the file's name."""
     _source: Path | None = PrivateAttr(None)
 
     @field_validator("model", mode="before")
     @classmethod
     def _of_its_kind(cls, given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, dict):
+        if not isinstance(given, Mapping):
             return given
-        kind = next((str(value) for key, value in given.items() if key.casefold() == "kind"), "")
+        kind = next(
+            (str(value) for key, value in given.items() if str(key).casefold() == "kind"), ""
+        )
         name = kind.strip().casefold().replace("_", "-")
         if name not in kind_names():
             cause = f"kind {kind!r} is unknown" if kind else "the key 'kind' is missing"
             raise ValueError(f"{cause}. {suggestion(kind, kind_names())}")
-        rest = {key: value for key, value in given.items() if key.casefold() != "kind"}
-        return _kinds()[name].load().model_validate(rest, context=info.context)
+        rest = {key: value for key, value in given.items() if str(key).casefold() != "kind"}
+        return kind_class(name).model_validate(rest, context=info.context)
+
+    @model_validator(mode="after")
+    def _design_applies(self) -> Self:
+        if isinstance(self.model, OneOffModel):
+            for key in sorted(self.design.model_fields_set - set(self.model.DESIGN_KEYS)):
+                raise ValueError(
+                    f"`{key}` does not apply to a {self.model.kind} study, which plans all its "
+                    "runs at once. Leave it out."
+                )
+        return self
 
     @property
     def source(self) -> Path | None:
@@ -107,6 +154,7 @@ class Study(Schema):
         return self._source
 
     def problem(self) -> Problem:
+        """The study in the engine's terms."""
         with located(self.source):
             if not isinstance(self.model, DecisionModel):
                 raise InputError(
@@ -131,13 +179,15 @@ class Study(Schema):
 
     def files(self) -> list[Path]:
         """Every data file that the study names."""
-        return list(dict.fromkeys(_paths([self.contents(), self.model.implied_files()])))
+        return list(dict.fromkeys(_paths([self.contents(), self.model.functions.modules])))
 
-    def changed(self, changes: Mapping[str, Any]) -> "Study":
+    def changed(self, changes: Mapping[str, object]) -> "Study":
         """A copy with new values at dotted keys, such as `model.experiments.0.price`.
 
         `model.` and `design.` may be left out, and an item of a list may be called by its name.
         """
+        if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
+            raise wrong_type("the changes", "a dictionary with dotted keys", changes)
         contents, same_model = self.contents(), True
         for key, value in changes.items():
             parts = key.split(".")
@@ -193,21 +243,23 @@ def _paths(value: Any) -> Iterator[Path]:
             yield from _paths(item)
 
 
-StudyLike = Study | Model | Mapping[str, Any] | str | PathLike[str]
+StudyLike = Study | Model | Mapping[str, object] | str | PathLike[str]
 
 
-def load(study: StudyLike, **design: Any) -> Study:
+def load(study: StudyLike, **design: object) -> Study:
     """A study from a file, from a dictionary with the same keys, or from a model alone.
 
     Keywords that are not None replace keys of its `[design]`.
     """
     if isinstance(study, Model | Mapping):
         study = parse({"model": study} if isinstance(study, Model) else dict(study), None)
+    if not isinstance(study, Study | str | PathLike):
+        raise wrong_type("a study", "a path, a dictionary, a kind's model or a Study", study)
     if not isinstance(study, Study):
         path = Path(study)
         if is_campaign(path):
             raise InputError(f"{path} is a campaign, not a study. Try `mocu next`.")
-        text = read_text(path, MOST_STUDY_BYTES)
+        text = read_text(path, MAX_STUDY_BYTES)
         try:
             contents = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
@@ -231,26 +283,3 @@ def parse(contents: Mapping[str, Any], source: Path | None, text: str = "") -> S
             raise InputError(explain(error, text)) from None
     study._source = source
     return study
-
-
-def explain(failure: ValidationError, text: str) -> str:
-    # Of the branches of a union, the one that got furthest is what the user meant.
-    errors = failure.errors()
-    rivals = [error for error in errors if error["loc"][:2] == errors[0]["loc"][:2]]
-    error = max(rivals, key=lambda e: (not e["type"].endswith("_type"), len(e["loc"])))
-    place = [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "key" else [])]
-    keys = [part for part in place if isinstance(part, int) or not _UNION_BRANCH.search(part)]
-    cause = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "missing":
-        cause = "this key is required."
-    elif error["type"] not in ("key", "value_error"):
-        cause = f"{cause.replace('Input should', 'must')}, not {error['input']!r:.80}."
-    dotted = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys)
-    last = next((key for key in reversed(keys) if isinstance(key, str)), "")
-    pattern = re.compile(rf"\s*\[*\s*{re.escape(last)}\s*[=\]]", re.IGNORECASE)
-    lines = [number for number, line in enumerate(text.split("\n"), 1) if pattern.match(line)]
-    where = [f"line {lines[0]}"] if len(lines) == 1 else []
-    return ": ".join([*where, *filter(None, [dotted.lstrip(".")]), cause])
-
-
-_UNION_BRANCH = re.compile(r"\[|^(str|int|float|bool|callable|constrained-\w+)$")

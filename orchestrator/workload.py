@@ -1,9 +1,9 @@
 """What a back end needs to know: models in fixed blocks, and how to evaluate one block."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ BLOCK_SECONDS = (0.01, 5.0)
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive models, from number `start`."""
+    """Consecutive models, evaluated."""
 
     start: int
+    """The number of its first model."""
     log_prior: Floats
     """(models,), up to a constant that all blocks share."""
     rows: Floats
@@ -27,7 +28,13 @@ class Block:
     best: Floats
     """(models,): the least cost that each model would allow if it were known to be true."""
     data: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-    """Whatever else the family wants kept, such as parameters or likelihoods."""
+    """Whatever else the kind wants kept, such as parameters or likelihoods."""
+
+    @classmethod
+    def of(cls, data: Mapping[str, NDArray[Any]]) -> Self:
+        """Models without costs, for the likelihoods of their parameters."""
+        unused = np.zeros(len(next(iter(data.values()))))
+        return cls(0, unused, unused, unused, data)
 
     def __len__(self) -> int:
         return len(self.log_prior)
@@ -40,18 +47,23 @@ class Workload(ABC):
     """
 
     name: str = "study"
+    """As answers and the dashboard show it."""
     models: int
+    """How many there are."""
     block_size: int
+    """Models in one unit of work."""
     model_bytes: int
     """Memory that one evaluated model takes."""
     model_seconds: float = 0.0
     """Rough time to evaluate one model on one core."""
     notice: str | None = None
-    """Said before the work starts, such as why it will be an estimate."""
+    """Confirmation before the work starts, such as why it will be an estimate."""
     too_large: str = "Use fewer models or operators."
+    """What to do if the models do not fit the memory."""
 
     @property
     def blocks(self) -> int:
+        """How many there are."""
         return -(-self.models // self.block_size)
 
     @property
@@ -75,18 +87,29 @@ class Workload(ABC):
         """Text that changes whenever any block would; None keeps the blocks out of the cache."""
         return None
 
-    def probe(self, models: range) -> None:
-        """Evaluate part of a block and keep nothing, to find a model that kills its process."""
+    def probe(self, models: range) -> Floats:
+        """The rows of part of a block: to find a model that kills its process, or whose costs
+        depend on its neighbours."""
         raise NotImplementedError
-
-    @property
-    def can_probe(self) -> bool:
-        return type(self).probe is not Workload.probe
 
     def culprit(self, models: range) -> str:
         """Name models for an error message. They are counted from 1."""
         first, last = models[0] + 1, models[-1] + 1
         return f"model {first}" if first == last else f"one of models {first} to {last}"
+
+
+def can_probe(workload: Workload) -> bool:
+    return type(workload).probe is not Workload.probe
+
+
+def product_block_size(radices: Sequence[int], ideal: int) -> int:
+    """The largest product of trailing radices that is at most `ideal`."""
+    size = 1
+    for radix in reversed(radices):
+        if size * radix > ideal:
+            break
+        size *= radix
+    return size
 
 
 def ideal_block_size(models: int, model_bytes: int, model_seconds: float) -> int:

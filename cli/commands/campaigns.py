@@ -10,8 +10,10 @@ from typer import Argument, Option
 
 import mocu
 from mocu.cli import options as opt
+from mocu.cli.output import Confirmation
 from mocu.cli.running import Where, answer
-from mocu.document import Answer, Said, counted
+from mocu.reports.answer import Answer
+from mocu.reports.document import counted
 
 if TYPE_CHECKING:
     from mocu.engine.backend import Options
@@ -54,7 +56,7 @@ def start(
             count = len(made.results)
         replayed = f" with {counted(count, 'result')} from {old}" if old else ""
         text = f"Started {campaign}{replayed}. Now try: mocu next {quote(str(campaign))}"
-        return Said(text, {"campaign": str(campaign), "results": count})
+        return Confirmation(text, {"campaign": str(campaign), "results": count})
 
     answer(compute, as_json, Where(actors, address))
 
@@ -89,7 +91,7 @@ def tell(
     def act(opened: "mocu.Campaign") -> "Answer":
         new, count = opened.tell(experiment, outcome, id=key, again=again), len(opened.results)
         text = f"Recorded {experiment}: {outcome}." if new else "That id was told before."
-        return Said(
+        return Confirmation(
             f"{text} The campaign has {counted(count, 'result')}.",
             {"recorded": new, "results": count},
         )
@@ -110,7 +112,7 @@ def import_(
 
     def act(opened: "mocu.Campaign") -> "Answer":
         count = opened.import_results(table, again)
-        return Said(f"Recorded {counted(count, 'new result')}.", {"recorded": count})
+        return Confirmation(f"Recorded {counted(count, 'new result')}.", {"recorded": count})
 
     _on(campaign, act, as_json, Where(actors, address))
 
@@ -121,7 +123,7 @@ def rule_out(campaign: opt.CampaignFile, experiment: Experiment, as_json: opt.Js
 
     def act(opened: "mocu.Campaign") -> "Answer":
         opened.rule_out(experiment)
-        return Said(f"Ruled out {experiment}.", {"ruled_out": experiment})
+        return Confirmation(f"Ruled out {experiment}.", {"ruled_out": experiment})
 
     _on(campaign, act, as_json, Where())
 
@@ -139,7 +141,7 @@ def undo(
     def act(opened: "mocu.Campaign") -> "Answer":
         old = opened.undo(entry)
         text = f"Withdrew entry {old.number}, {old.experiment}: {old.outcome or 'ruled out'}."
-        return Said(text, {"withdrawn": old._asdict()})
+        return Confirmation(text, {"withdrawn": old._asdict()})
 
     _on(campaign, act, as_json, Where())
 

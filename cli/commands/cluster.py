@@ -8,15 +8,15 @@ from mocu.cli import options as opt
 from mocu.cli.output import print_json
 
 if TYPE_CHECKING:
-    from mocu.actors.standing import Standing
+    from mocu.actors.local_cluster import LocalCluster
 
 app = typer.Typer(
     help="Keep a local Ray cluster and its dashboard alive between commands.", no_args_is_help=True
 )
 
 
-def _describe(cluster: "Standing | None", as_json: bool) -> None:
-    from mocu.actors.standing import login_advice
+def _describe(cluster: "LocalCluster | None", as_json: bool) -> None:
+    from mocu.actors.local_cluster import login_advice
 
     if cluster is None:
         print_json({"running": False}) if as_json else print("No cluster is running.")
@@ -36,7 +36,7 @@ def start(
     as_json: opt.Json = False,
 ) -> None:
     """Start the cluster, on loopback only."""
-    from mocu.actors.standing import start_cluster
+    from mocu.actors.local_cluster import start_cluster
 
     _describe(start_cluster(cpus), as_json)
 
@@ -44,15 +44,15 @@ def start(
 @app.command()
 def status(as_json: opt.Json = False) -> None:
     """Say whether it runs, and how to open its dashboard."""
-    from mocu.actors.standing import standing_cluster
+    from mocu.actors.local_cluster import local_cluster
 
-    _describe(standing_cluster(), as_json)
+    _describe(local_cluster(), as_json)
 
 
 @app.command()
 def stop(as_json: opt.Json = False) -> None:
     """Stop it. No other process is touched."""
-    from mocu.actors.standing import stop_cluster
+    from mocu.actors.local_cluster import stop_cluster
 
     stopped = stop_cluster()
     print_json({"stopped": stopped}) if as_json else print(

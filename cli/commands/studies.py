@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 import mocu
 from mocu.cli import options as opt
-from mocu.cli.output import print_json, quiet_stdout
+from mocu.cli.output import Confirmation, print_json, quiet_stdout
 from mocu.cli.running import Where, answer
-from mocu.document import Answer, Said
 from mocu.errors import InputError
+from mocu.reports.answer import Answer
 
 if TYPE_CHECKING:
     from mocu.engine.backend import Options
@@ -93,7 +93,7 @@ def simulate(
     """Compare policies on the same simulated truths."""
 
     def compute(options: "Options") -> Answer:
-        from mocu.study import POLICIES
+        from mocu.planning.design import POLICIES
 
         names = ",".join(policy or POLICIES).split(",")
         found = mocu.simulate(
@@ -128,7 +128,7 @@ def report(
         if csv:
             for each in (found, *more):
                 each.save_tables(csv)
-        return Said(f"Wrote {page}.", {"report": str(page)})
+        return Confirmation(f"Wrote {page}.", {"report": str(page)})
 
     answer(compute, as_json, Where(actors, address, no_cache=no_cache))
 
@@ -137,6 +137,12 @@ def report(
 def check(study: opt.StudyFile, as_json: opt.Json = False) -> None:
     """Check that your own model keeps the promises that the engine relies on."""
     answer(lambda _: mocu.check(study), as_json)
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of study files, for an editor to complete and explain their keys."""
+    print_json(mocu.schema())
 
 
 @app.command()

@@ -7,7 +7,7 @@ from mocu.models.boolean_network.basins import empty_basins, set_rule, trace
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.states import StateSpace
 
-MOST_LISTED = 100
+MAX_LISTED = 100
 STARTS = 1024
 STEPS = 1000
 
@@ -37,7 +37,7 @@ def all_attractors(network: Network) -> tuple[int, list[Attractor]]:
         set_rule(basins.update, gene, np.frombuffer(space.packed(rule), "<u4"))
     nodes, cycles = trace(basins)
     found = []
-    for root in np.sort(basins.state[basins.order[nodes - cycles : nodes]])[:MOST_LISTED].tolist():
+    for root in np.sort(basins.state[basins.order[nodes - cycles : nodes]])[:MAX_LISTED].tolist():
         cycle = [root]
         while (after := int(basins.update[cycle[-1]])) != root:
             cycle.append(after)
@@ -67,4 +67,4 @@ def sampled_attractors(network: Network) -> tuple[int, list[Attractor]]:
         if states[0] in states[1:]:
             cycle = states[: states.index(states[0], 1)]
             cycles[min(cycle)] = cycle
-    return len(cycles), [_named(network, cycles[key]) for key in sorted(cycles)[:MOST_LISTED]]
+    return len(cycles), [_named(network, cycles[key]) for key in sorted(cycles)[:MAX_LISTED]]

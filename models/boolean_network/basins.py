@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mocu.arrays import Floats
-from mocu.lanes import kernel, step
+from mocu.kernels.simd import kernel, step
 
 States = NDArray[np.uint32]
 

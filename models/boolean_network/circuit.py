@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.lanes import LANES, Lanes, kernel, load, step, store
+from mocu.kernels.simd import LANES, Lanes, kernel, load, step, store
 from mocu.models.boolean_network.logic import evaluate, genes_in
 from mocu.models.boolean_network.network import Mixture
 

@@ -11,14 +11,14 @@ from mocu.errors import InputError
 from mocu.models.boolean_network.network import Logical, Network
 from mocu.models.boolean_network.schema import BooleanNetwork
 
-MOST_EXACT_GENES = 24
-MOST_BRANCHES = 2**22
+MAX_EXACT_GENES = 24
+MAX_BRANCHES = 2**22
 """Transitions of a probabilistic network that is solved exactly."""
 LIMIT_SECONDS = 2 * 600.0
 """Ten minutes on two cores."""
 SAMPLED_SECONDS = 120.0
 SAMPLES = (128, 16384)
-MOST_LISTED = 2**24
+MAX_LISTED = 2**24
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def exact_seconds(network: Network, genes: Sequence[str]) -> float:
         sum(isinstance(rule, Logical) and len(rule.mixture) > 1 for rule in rules),
         len(genes),
     )
-    if n > MOST_EXACT_GENES or (mixed and (n > 16 or 2 ** (n + mixed) > MOST_BRANCHES)):
+    if n > MAX_EXACT_GENES or (mixed and (n > 16 or 2 ** (n + mixed) > MAX_BRANCHES)):
         return inf
     if mixed:
         return 3e-3 + 2e-6 * 2**n + 1e-9 * 2 ** (n + 1.5 * mixed)
@@ -70,14 +70,14 @@ def choose(
     )
     beyond = (
         f"{max(len(genes) for genes, _ in solves)} genes can influence the result, and exact "
-        f"solves reach {MOST_EXACT_GENES} (fewer with probabilistic rules)"
+        f"solves reach {MAX_EXACT_GENES} (fewer with probabilistic rules)"
     )
     if spec.method == "exact":
         if exact == inf:
             raise InputError(f'{beyond}. Remove `method = "exact"` to simulate.')
         return Effort(False, spec.samples, exact, None)
     size = min(spec.samples or models, 2**500)
-    listable = spec.samples is not None or size <= MOST_LISTED
+    listable = spec.samples is not None or size <= MAX_LISTED
     if spec.method == "auto" and listable and size * exact <= LIMIT_SECONDS:
         return Effort(False, spec.samples, exact, None)
     reason = (

@@ -7,13 +7,13 @@ from mocu.errors import ConvergenceError
 
 TOLERANCE = 1e-10
 """Certified error of a steady-state mean, relative to the range of the function."""
-MOST_ELIMINATED = 4096
+MAX_ELIMINATED = 4096
 
 _REMEDY = "the network almost never leaves some of its attractors. Raise the perturbation."
 
 
 def require_small(states: int, reached: float) -> None:
-    if states > MOST_ELIMINATED:
+    if states > MAX_ELIMINATED:
         raise ConvergenceError(
             f"a steady state could be certified only to {reached:.1g}, not {TOLERANCE:g}: {_REMEDY}"
         )

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from mocu.arrays import Floats, Ints, distinct_rows
-from mocu.lanes import aligned
+from mocu.kernels.simd import aligned
 from mocu.models.boolean_network import gmres
 from mocu.models.boolean_network.basins import Basins, States, empty_basins, set_rule
 from mocu.models.boolean_network.elimination import TOLERANCE, require_small, stationary

@@ -7,12 +7,12 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints, distinct_rows
 from mocu.errors import InputError, located
+from mocu.experiments.measurements import Axis
 from mocu.models.boolean_network import logic
 from mocu.models.boolean_network.interventions import FIXING, Operator
 from mocu.models.boolean_network.network import Majority, Mixture, Network, Rule, always
 from mocu.models.boolean_network.readers.edges import sign_of
 from mocu.models.boolean_network.schema import Doubt
-from mocu.problem import Axis
 
 _SIGNS = {
     1: ("activating", "suppressing"),

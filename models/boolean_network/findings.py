@@ -1,44 +1,42 @@
 """What a network adds to a result: how it was computed, and the graph."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.document import Figure, Section, Text, counted
+from mocu.engine.posterior import Posterior
 from mocu.models.boolean_network.interventions import Operator, name_of
 from mocu.models.boolean_network.network import Network
-from mocu.results import Result
+from mocu.models.boolean_network.problem import NetworkProblem
+from mocu.models.boolean_network.schema import NetworkDetails
+from mocu.reports.colours import CHOSEN, PLAIN, UNCERTAIN
+from mocu.reports.document import Figure, Section, Text, counted
+from mocu.results import Findings
 
-if TYPE_CHECKING:
-    from mocu.models.boolean_network.problem import NetworkProblem
-
-MOST_DRAWN = 150
-PLAIN, UNCERTAIN, CHOSEN = "#7a8591", "#d98200", "#c2185b"
+MAX_DRAWN = 150
 
 
-def with_findings(result: Result, problem: "NetworkProblem", method: str) -> Result:
+def findings(posterior: Posterior) -> Findings[NetworkDetails]:
+    problem = posterior.problem
+    assert isinstance(problem, NetworkProblem)
     network, parameters = problem.family.network, problem.family.parameters
     sections: list[Section] = [Text(problem.notice)] if problem.notice else []
-    if barred := len(problem.operators) - len(result.operators):
+    if barred := len(problem.operators) - len(posterior.operators):
         barred_text = counted(barred, "operator")
         sections.append(Text(f"Left out for breaking a constraint in some model: {barred_text}."))
-    chosen = next(
-        operator for operator in problem.operators if name_of(operator) == result.robust.operator
-    )
+    chosen = problem.operators[problem.decision.names.index(posterior.robust.operator)]
     sections += network_figure(network, {(p.source, p.gene) for p in parameters}, chosen)
-    details = {"method": method, "genes": len(network.genes)}
-    return replace(result, details={**result.details, **details}, extra=(*result.extra, *sections))
+    return Findings({"method": problem.method or "exact", "genes": len(network.genes)}, sections)
 
 
 def network_figure(
     network: Network, uncertain: Collection[tuple[str | None, str]] = (), chosen: Operator = ()
 ) -> list[Section]:
     """`uncertain` holds edges, and (None, gene) for a gene whose rule is in doubt."""
-    if len(network.genes) > MOST_DRAWN:
+    if len(network.genes) > MAX_DRAWN:
         return []
     side = float(np.clip(1.6 * np.sqrt(len(network.genes)) + 1.5, 5, 16))
     return [Figure("The network", partial(_draw, network, uncertain, chosen), (side * 1.15, side))]

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.lanes import LANES, Lanes, hadamard, kernel, load, step, store
+from mocu.kernels.simd import LANES, Lanes, hadamard, kernel, load, step, store
 from mocu.models.boolean_network.states import TILE_BITS, Convention
 
 Tile = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]

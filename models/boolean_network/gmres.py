@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.lanes import LANES, aligned, gather, kernel, load, splat, step, store, total
+from mocu.kernels.simd import LANES, aligned, gather, kernel, load, splat, step, store, total
 from mocu.models.boolean_network.basins import Basins, States, set_rule, settle, trace
 from mocu.models.boolean_network.flips import convolve
 
-MOST_STEPS = 80
-LEAST_STEPS = 20
+MAX_STEPS = 80
+MIN_STEPS = 20
 BASIS_BYTES = 1 << 30
-MOST_RESTARTS = 200
+MAX_RESTARTS = 200
 ROUNDING = 2e-15
 """Allowance for the rounding error of u, relative to the largest entry of w."""
 
@@ -41,7 +41,7 @@ class Krylov(NamedTuple):
 
 
 def basis_length(states: int) -> int:
-    return max((LEAST_STEPS + 1) * states, min((MOST_STEPS + 1) * states, BASIS_BYTES // 8))
+    return max((MIN_STEPS + 1) * states, min((MAX_STEPS + 1) * states, BASIS_BYTES // 8))
 
 
 def empty_krylov(states: int) -> Krylov:
@@ -50,8 +50,8 @@ def empty_krylov(states: int) -> Krylov:
         aligned(states),
         aligned(states),
         aligned(basis_length(states)),
-        np.zeros((MOST_STEPS, MOST_STEPS + 1)),
-        np.zeros((3, MOST_STEPS + 1)),
+        np.zeros((MAX_STEPS, MAX_STEPS + 1)),
+        np.zeros((3, MAX_STEPS + 1)),
     )
 
 
@@ -111,7 +111,7 @@ def _improve(
     first = basis[:length]
     _centre(first, shape[0])
     right[0] = norm = sqrt(_add_then_dot(first, 0.0, first, first))
-    steps, most = 0, min(MOST_STEPS, len(basis) // length - 1)
+    steps, most = 0, min(MAX_STEPS, len(basis) // length - 1)
     while steps < most and abs(right[steps]) > goal:
         last = basis[steps * length : (steps + 1) * length]
         v = basis[(steps + 1) * length : (steps + 2) * length]
@@ -165,7 +165,7 @@ def _mean(
     # A residual is rarely over three times its root mean square anywhere.
     goal = tolerance * sqrt(nodes) / 3
     middle, error, stalls = 0.0, inf, 0
-    for _ in range(MOST_RESTARTS):
+    for _ in range(MAX_RESTARTS):
         low, high, largest, checksum = inf, -inf, 0.0, 0.0
         for k in range(nodes):
             u[k] = value = (u[k] - w[k]) + b[k]

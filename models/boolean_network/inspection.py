@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from mocu.document import Answer, Cell, Section, Table, Text, counted
-from mocu.engine.backend import connect
+from mocu.engine.connection import connect
 from mocu.models.boolean_network import effort
 from mocu.models.boolean_network.logic import Gene
 from mocu.models.boolean_network.network import Logical, Network
 from mocu.models.boolean_network.readers import read_network
+from mocu.reports.answer import Answer
+from mocu.reports.document import Cell, Section, Table, Text, counted
 from mocu.study import parse
 
 EXACT_SECONDS = 0.3
@@ -163,7 +164,7 @@ def inspect(
         )
     from mocu.models.boolean_network.attractors import all_attractors, sampled_attractors
 
-    listed = len(network.genes) <= effort.MOST_EXACT_GENES
+    listed = len(network.genes) <= effort.MAX_EXACT_GENES
     count, attractors = (all_attractors if listed else sampled_attractors)(network)
     activity = dict(zip(network.genes, found, strict=True))
     return Inspection(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mocu.errors import InputError, located, suggestion
 from mocu.models.boolean_network.network import Network
 
-MOST_OPERATORS = 100_000
+MAX_OPERATORS = 100_000
 FIXING = {"knockout": False, "overexpress": True}
 KINDS = ("none", "block", *FIXING, "pairs")
 
@@ -102,9 +102,9 @@ def list_operators(
     operators = [operator for operator in dict.fromkeys(operators) if kept.issuperset(operator)]
     if "pairs" in map(_verb, wanted):
         singles = [operator[0] for operator in operators if len(operator) == 1]
-        if len(singles) ** 2 > 2 * MOST_OPERATORS:
+        if len(singles) ** 2 > 2 * MAX_OPERATORS:
             raise InputError(
-                f"pairs of {len(singles):,} interventions are more than {MOST_OPERATORS:,} "
+                f"pairs of {len(singles):,} interventions are more than {MAX_OPERATORS:,} "
                 "operators. Narrow them with `allow` or `deny`."
             )
         operators += [pair for pair in combinations(singles, 2) if _compatible(*pair)]

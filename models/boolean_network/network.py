@@ -9,8 +9,8 @@ from mocu.models.boolean_network import logic
 from mocu.models.boolean_network.logic import Expression, Gene
 from mocu.models.boolean_network.parser import Parser
 
-MOST_GENES = 2000
-MOST_TABULATED = 20
+MAX_GENES = 2000
+MAX_TABULATED = 20
 """The sign of an edge is found from a truth table, for rules with up to so many regulators."""
 
 Mixture = tuple[tuple[float, Expression], ...]
@@ -53,7 +53,7 @@ class Logical:
     def sign(self, regulator: str) -> int:
         """1 or −1 where the rule is monotone in the regulator, and otherwise 0."""
         others = [name for name in self.regulators if name != regulator]
-        if len(others) >= MOST_TABULATED:
+        if len(others) >= MAX_TABULATED:
             return 0
         columns = dict(zip(others, logic.gene_columns(len(others)), strict=True))
         everywhere, raises, lowers = (1 << (1 << len(others))) - 1, 0, 0
@@ -101,8 +101,8 @@ class Network:
         return cls({**rules, **inputs}, edges)
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.rules) <= MOST_GENES:
-            raise InputError(f"found {len(self.rules):,} genes; a network has 1 to {MOST_GENES:,}.")
+        if not 0 < len(self.rules) <= MAX_GENES:
+            raise InputError(f"found {len(self.rules):,} genes; a network has 1 to {MAX_GENES:,}.")
 
     @property
     def genes(self) -> list[str]:

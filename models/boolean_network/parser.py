@@ -16,10 +16,10 @@ from mocu.models.boolean_network.logic import (
     any_of,
 )
 
-MOST_DEPTH = 100
+MAX_DEPTH = 100
 """Of the tree, in which a chain of `&` or of `|` is one level however it is bracketed."""
-MOST_BRACKETS = 5000
-MOST_CHARACTERS = 10**6
+MAX_BRACKETS = 5000
+MAX_CHARACTERS = 10**6
 
 NAME = re.compile(r"\w(?:[\w.\-/]*\w)?\+*")
 CONSTANTS = {"0": FALSE, "false": FALSE, "1": TRUE, "true": TRUE}
@@ -86,8 +86,8 @@ class _Bracket:
     negate: bool = False
 
     def take(self, term: Expression, depth: int) -> None:
-        if depth > MOST_DEPTH:
-            raise InputError(f"the rule is nested more than {MOST_DEPTH} deep")
+        if depth > MAX_DEPTH:
+            raise InputError(f"the rule is nested more than {MAX_DEPTH} deep")
         self.factors.append((Not(term), depth + 1) if self.negate else (term, depth))
         self.negate = False
 
@@ -125,8 +125,8 @@ class Parser:
         self._token = re.compile(rf"(?P<name>{names})(?P<call>\s*\()?|&&|\|\||\S")
 
     def parse(self, text: str) -> Expression:
-        if len(text) > MOST_CHARACTERS:
-            raise InputError(f"the rule has more than {MOST_CHARACTERS:,} characters.")
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"the rule has more than {MAX_CHARACTERS:,} characters.")
         stack, wants_term, at = [_Bracket()], True, 0
         try:
             for match in self._token.finditer(text):
@@ -162,8 +162,8 @@ class Parser:
         if wants_term and symbol == "!":
             top.negate = not top.negate
         elif wants_term and symbol == "(":
-            if len(stack) > MOST_BRACKETS:
-                raise InputError(f"more than {MOST_BRACKETS:,} brackets are open")
+            if len(stack) > MAX_BRACKETS:
+                raise InputError(f"more than {MAX_BRACKETS:,} brackets are open")
             stack.append(_Bracket())
         elif wants_term:
             raise InputError(f"expected a gene but found {symbol!r}")

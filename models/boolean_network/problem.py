@@ -1,22 +1,32 @@
 """A study on a Boolean network, in the engine's terms."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from hashlib import sha256
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints, log
+from mocu.arrays import Ints, log, ratio
 from mocu.decisions import Constrained, LeastCost
 from mocu.engine.backend import cores
-from mocu.errors import InputError, located
-from mocu.measurements import Count
+from mocu.errors import located, require_distinct
+from mocu.experiments.experiment import (
+    Experiment,
+    History,
+    Measurable,
+    Offer,
+    event_names,
+    experiments_of,
+    trial_of,
+)
+from mocu.experiments.measurements import Direct, product_levels
+from mocu.experiments.schema import Measured
+from mocu.inputs.files import digest
 from mocu.memory import require_memory
-from mocu.models.boolean_network import effort, noise_errors
+from mocu.models.boolean_network import effort
 from mocu.models.boolean_network.family import Family
 from mocu.models.boolean_network.interventions import (
     Operator,
@@ -26,17 +36,14 @@ from mocu.models.boolean_network.interventions import (
 )
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.readers import read_network
-from mocu.models.boolean_network.schema import BooleanNetwork
+from mocu.models.boolean_network.schema import BooleanNetwork, Marker, MarkerGroup
 from mocu.models.boolean_network.states import Function, Means, Noise
-from mocu.problem import Experiment, Observation, Outcome, Problem, Reading, product_block_size
-from mocu.workload import Block, ideal_block_size
+from mocu.problem import Problem
+from mocu.sampling.noise import debiased_best
+from mocu.workload import Block, ideal_block_size, product_block_size
 
-if TYPE_CHECKING:
-    from mocu.engine.posterior import Posterior
-    from mocu.results import Result
-
-RENEW_BELOW = 0.3
-"""A sampled class is drawn again when direct tests leave less than this share of it effective."""
+PILOT = (8, 256)
+PILOT_SECONDS = 0.5
 
 _lock = threading.Lock()
 
@@ -63,8 +70,10 @@ class NetworkProblem(Problem):
             self.family.network, spec.interventions, spec.allow, spec.deny
         )
         self.axes = tuple(parameter.axis for parameter in self.family.parameters)
+        self._radices = tuple(len(axis.levels) for axis in self.axes)
         self._measures = self._list_measures()
-        self.experiments = self._list_experiments()
+        self._first_marker = len(self._measures)
+        offers = list(map(self._offer, spec.experiments))
         self._hard = any(constraint.penalty is None for constraint in spec.constraints)
         self.decision = (Constrained if self._hard else LeastCost)(
             list(map(name_of, self.operators))
@@ -73,19 +82,17 @@ class NetworkProblem(Problem):
         self.cost_name = "undesirable mass" if plain else "cost"
 
         solves = [(measure.genes, len(measure.operators)) for measure in self._measures]
-        self.effort = effort.choose(spec, self.family.network, prod(self.radices), solves)
-        self.sampled, self.model_seconds = (
-            self.effort.samples is not None,
-            self.effort.model_seconds,
-        )
-        self.models = self.effort.samples or prod(self.radices)
+        self.effort = effort.choose(spec, self.family.network, prod(self._radices), solves)
+        self.sampled, self.simulated = self.effort.samples is not None, self.effort.simulated
+        self.model_seconds = self.effort.model_seconds
+        self.models = self.effort.samples or prod(self._radices)
         self.model_bytes = (
             8 * (self.decision.width + 4) + 144 * len(self.operators) * self.effort.simulated
         )
         # While a block is evaluated, each operator also holds a rule number for each gene.
         passing = 2 * len(self.operators) * len(self._measures[0].genes)
         ideal = ideal_block_size(self.models, max(self.model_bytes, passing), self.model_seconds)
-        self.block_size = ideal if self.sampled else product_block_size(self.radices, ideal)
+        self.block_size = ideal if self.sampled else product_block_size(self._radices, ideal)
         if (genes := max(len(genes) for genes, _ in solves)) > 20 and not self.effort.simulated:
             from mocu.models.boolean_network.exact import working_bytes
 
@@ -93,78 +100,90 @@ class NetworkProblem(Problem):
             require_memory(
                 size, f"solving networks of {genes} genes", 'Set `method = "simulation"`.'
             )
-        self._proposal = [parameter.prior for parameter in self.family.parameters]
+        self._chances = [parameter.prior for parameter in self.family.parameters]
+        """Of each axis's levels, given the results that the models are drawn for."""
         self._solvers: dict[int, Any] = {}
-        self.notice = (
-            self.effort.reason and f"Estimating by {self._method()}: {self.effort.reason}."
-        )
+        self.notice = self.effort.reason and f"Estimating by {self.method}: {self.effort.reason}."
+        markers = experiments_of(offers, self._pilot, self.models, self.sampled)
+        self.experiments = (*self._direct_tests(), *markers)
+        require_distinct([experiment.name for experiment in self.experiments], "experiments")
 
-    def _method(self) -> str:
-        ways = ["simulation"] * self.effort.simulated + [
-            f"{self.models:,} sampled models"
-        ] * self.sampled
-        return " of ".join(ways)
+    @property
+    def method(self) -> str:
+        """How the answer is estimated; empty if it is exact."""
+        ways = ["simulation"] if self.simulated else []
+        return " of ".join([*ways, f"{self.models:,} sampled models"] if self.sampled else ways)
+
+    def _measure(self, sets: dict[str, float], operators: Sequence[Operator]) -> Measure:
+        network = self.family.network
+        function = tuple((weight, network.expression(text)) for text, weight in sets.items())
+        genes = self.family.influencing(states for _, states in function)
+        return Measure(function, operators, genes)
 
     def _list_measures(self) -> list[Measure]:
-        """The cost, then each constraint, then each marker."""
-        spec, network = self.spec, self.family.network
-
-        def measure(key: str, sets: dict[str, float], operators: Sequence[Operator]) -> Measure:
-            with located(key):
-                function = tuple(
-                    (weight, network.expression(text)) for text, weight in sets.items()
-                )
-            return Measure(
-                function, operators, self.family.influencing(states for _, states in function)
-            )
-
-        costs = spec.costs or {str(spec.undesirable): 1.0}
-        measures = [measure("costs" if spec.costs else "undesirable", costs, self.operators)]
+        """The cost, then each constraint. Markers follow as experiments ask for them."""
+        spec = self.spec
+        with located("costs" if spec.costs else "undesirable"):
+            measures = [self._measure(spec.costs or {str(spec.undesirable): 1.0}, self.operators)]
         for k, constraint in enumerate(spec.constraints, 1):
-            measures.append(measure(f"constraints[{k}]", {constraint.states: 1.0}, self.operators))
-        for marker in spec.experiments:
-            with located(key := f"experiment {marker.name!r}"):
-                perturbed = parse_operator(network, marker.perturb)
-            measures.append(measure(key, {marker.marker: 1.0}, [perturbed]))
+            with located(f"constraints[{k}]"):
+                measures.append(self._measure({constraint.states: 1.0}, self.operators))
         return measures
 
-    def _list_experiments(self) -> tuple[Experiment, ...]:
-        spec, tests = self.spec, []
+    def _offer(self, keys: Marker) -> Offer:
+        network = self.family.network
+
+        def column(part: Measured, condition: str) -> str:
+            actions = [*keys.perturb, *(part.perturb if isinstance(part, MarkerGroup) else ())]
+            measure = self._measure({condition: 1.0}, [parse_operator(network, actions)])
+            if measure not in self._measures[self._first_marker :]:
+                self._measures.append(measure)
+            return f"marker {self._measures.index(measure, self._first_marker)}"
+
+        with located(f"experiment {keys.name!r}"):
+            names = event_names(network.genes, network.expression)
+            if keys.marker is not None:
+                network.expression(keys.marker)
+                names = event_names([keys.marker], network.expression)
+                keys = keys.model_copy(update={"binomial": keys.marker, "sizes": [keys.cells]})
+            return Offer(keys, trial_of(keys, Measurable(names, self.spec.functions, column, True)))
+
+    def _direct_tests(self) -> Iterator[Experiment]:
+        spec = self.spec
         for k, (doubt, axis) in enumerate(zip(spec.uncertain, self.axes, strict=True)):
             error = spec.test_error if doubt.test_error is None else doubt.test_error
-            price, levels = (
-                spec.test_price if doubt.price is None else doubt.price,
-                len(axis.levels),
-            )
+            price = spec.test_price if doubt.price is None else doubt.price
+            levels = len(axis.levels)
             channel = np.where(np.eye(levels, dtype=bool), 1 - error, error / (levels - 1))
             if doubt.testable:
-                tests.append(
-                    Experiment(
-                        axis.name, axis.levels, price, error > 0, reading=Reading(k, channel)
-                    )
-                )
-        self._counts = {
-            len(tests) + k: Count(marker.cells) for k, marker in enumerate(spec.experiments)
-        }
-        for count, marker in zip(self._counts.values(), spec.experiments, strict=True):
-            if any(marker.name == test.name for test in tests):
-                raise InputError(f"two experiments are called {marker.name!r}. Rename one.")
-            tests.append(count.experiment(marker.name, marker.price, marker.repeatable))
-        return tuple(tests)
+                test = Direct(axis.levels, channel, k, self._radices)
+                yield Experiment.of(axis.name, test, price, repeatable=error > 0)
+
+    def _pilot(self) -> Block:
+        count = int(np.clip(PILOT_SECONDS / self.model_seconds, *PILOT))
+        return Block.of(self._markers(self._draw(count, np.random.default_rng(self.spec.seed))))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_solvers": {}}
 
     def fingerprint(self) -> str:
-        settings = self.spec.model_dump(include={
-            "perturbation", "flips", "constraints", "precision", "most_steps", "seed",
-        })  # fmt: skip
+        settings = self.spec.model_dump(
+            include={
+                "perturbation",
+                "flips",
+                "constraints",
+                "precision",
+                "most_steps",
+                "seed",
+            }
+        )
         parameters = [
             (p.gene, p.about, p.source, p.rules, p.prior.tolist()) for p in self.family.parameters
         ]
-        proposal = [chances.tolist() for chances in self._proposal]
-        content = self.family.network, parameters, proposal, self._measures, self.effort, settings
-        return sha256(repr(content).encode()).hexdigest()
+        chances = [each.tolist() for each in self._chances]
+        return digest(
+            self.family.network, parameters, chances, self._measures, self.effort, settings
+        )
 
     def means(self, measure: int, levels: Ints) -> Means:
         """One measure in each model under each of its operators, as (models × operators)."""
@@ -179,98 +198,71 @@ class NetworkProblem(Problem):
             *self.family.networks(wanted.genes, levels, wanted.operators)
         )
 
+    def _draw(self, count: int, rng: np.random.Generator) -> Ints:
+        """(count, axes) of levels."""
+        levels = np.empty((count, len(self.axes)), np.int16)
+        for k, chances in enumerate(self._chances):
+            levels[:, k] = rng.choice(len(chances), count, p=chances)
+        return levels
+
+    def _markers(self, levels: Ints) -> dict[str, Any]:
+        shares = {}
+        for k in range(self._first_marker, len(self._measures)):
+            marker = self.means(k, levels)
+            # Flips reach every state, so no count is impossible, however the mean was rounded.
+            floor = 1e-14 if marker.bound is None else np.minimum(marker.bound, 1e-6)
+            shares[f"marker {k}"] = marker.value.clip(floor, 1 - floor)
+        return shares
+
     def evaluate(self, block: int, source: None) -> Block:
-        span, data = self.span(block), dict[str, Any]()
-        levels, log_prior = np.empty((len(span), len(self.axes)), np.int16), np.zeros(len(span))
-        rng = np.random.default_rng([self.spec.seed, block]) if self.sampled else None
-        for k, (parameter, proposal) in enumerate(
-            zip(self.family.parameters, self._proposal, strict=True)
-        ):
-            if rng:
-                levels[:, k] = rng.choice(len(proposal), len(span), p=proposal)
-                log_prior -= log(proposal[levels[:, k]])
-            else:
-                levels[:, k] = self.listed_levels(np.arange(span.start, span.stop), k)
-            log_prior += log(parameter.prior[levels[:, k]])
+        span = self.span(block)
+        log_prior = np.zeros(len(span))
         if self.sampled:
-            data["levels"] = levels
+            levels = self._draw(len(span), np.random.default_rng([self.spec.seed, block]))
+        else:
+            levels = np.empty((len(span), len(self.axes)), np.int16)
+            for k, chances in enumerate(self._chances):
+                levels[:, k] = product_levels(np.arange(span.start, span.stop), self._radices, k)
+                log_prior += log(chances[levels[:, k]])
+        data = self._markers(levels) | ({"levels": levels} if self.sampled else {})
 
         means, shape = self.means(0, levels), (len(span), len(self.operators))
         costs, broken = means.value.reshape(shape), np.zeros(shape, bool)
         for k, constraint in enumerate(self.spec.constraints, 1):
             over = self.means(k, levels).value.reshape(shape) > constraint.at_most + 1e-9
-            costs, broken = (
-                (costs, broken | over)
-                if constraint.penalty is None
-                else (costs + constraint.penalty * over, broken)
-            )
+            if constraint.penalty is None:
+                broken |= over
+            else:
+                costs = costs + constraint.penalty * over
         # A model that forbids every operator is refused later, when the decision is made.
         offered = np.where(broken & ~broken.all(axis=1, keepdims=True), np.inf, costs)
         best = offered.min(axis=1)
-        if means.replicates is not None:
-            best, errors = noise_errors.debiased_best(offered, means)
+        if means.replicates is not None and means.bound is not None:
+            noise = (means.replicates - means.value[:, None]).reshape(*shape, -1)
+            best, errors = debiased_best(offered, noise, means.bound.reshape(shape))
             data |= errors
-        for k, experiment in enumerate(self._counts, 1 + len(self.spec.constraints)):
-            marker = self.means(k, levels)
-            # Flips reach every state, so no count is impossible, however the mean was rounded.
-            floor = 1e-14 if marker.bound is None else np.minimum(marker.bound, 1e-6)
-            data[f"marker {experiment - min(self._counts)}"] = marker.value.clip(floor, 1 - floor)
         rows = np.hstack([costs, broken]) if self._hard else costs
         return Block(span.start, log_prior, rows, best, data)
 
-    def levels(self, block: Block, axis: int) -> Ints:
-        return block.data["levels"][:, axis] if self.sampled else super().levels(block, axis)
+    def renew(self, history: History) -> "NetworkProblem | None":
+        """Direct tests leave the axes independent, so their posterior can be sampled exactly.
 
-    def _marked(self, block: Block, experiment: int) -> Floats:
-        return block.data[f"marker {experiment - min(self._counts)}"]
-
-    def likelihood(self, block: Block, experiment: int) -> Floats:
-        if experiment in self._counts:
-            return self._counts[experiment].chances(self._marked(block, experiment))
-        return super().likelihood(block, experiment)
-
-    def log_likelihood(self, block: Block, observation: Observation) -> Floats:
-        if count := self._counts.get(observation.experiment):
-            return count.log_likelihood(
-                self._marked(block, observation.experiment), observation.outcome
-            )
-        return super().log_likelihood(block, observation)
-
-    def parse_outcome(self, experiment: int, told: object) -> Outcome:
-        if count := self._counts.get(experiment):
-            return count.parse(self.experiments[experiment].name, told)
-        return super().parse_outcome(experiment, told)
-
-    def renew(self, posterior: "Posterior") -> "NetworkProblem | None":
-        """Direct tests leave the axes independent, so their posterior can be sampled exactly."""
-        if not self.sampled:
-            return None
-        current, proposal = list(self._proposal), self._proposal
-        for experiment, outcome in posterior.history:
-            if reading := self.experiments[experiment].reading:
-                assert isinstance(outcome, int)
-                chances = current[reading.axis] * reading.channel[outcome]
+        Networks are dear, so a sample serves from the test that made it needed until the next such.
+        """
+        renewed, current, tests = self, list(self._chances), []
+        for observation in history:
+            if isinstance(test := self.catalogue.measurements[observation.experiment], Direct):
+                assert isinstance(observation.outcome, int)
+                chances = current[test.axis] * test.channel[observation.outcome]
                 if not chances.any():
                     return None
-                current[reading.axis] = chances / chances.sum()
-                shares = (
-                    1 / (p[p > 0] ** 2 / q[p > 0]).sum()
-                    for p, q in zip(current, proposal, strict=True)
-                )
-                if prod(shares) < RENEW_BELOW:
-                    proposal = list(current)
-        if proposal is self._proposal:
-            return None
-        renewed = copy(self)
-        renewed._proposal = proposal
-        return renewed
-
-    def annotate(self, result: "Result", posterior: "Posterior") -> "Result":
-        from mocu.models.boolean_network.findings import with_findings
-
-        if self.effort.simulated:
-            result = noise_errors.with_noise_errors(result, posterior)
-        return with_findings(result, self, self._method() or "exact")
+                current[test.axis] = chances / chances.sum()
+                tests.append(observation)
+                pairs = zip(current, renewed._chances, strict=True)
+                if prod(1 / (p @ ratio(p, q)) for p, q in pairs) < self.renew_below:
+                    renewed = copy(self)
+                    renewed._chances, renewed.drawn_for = list(current), tuple(tests)
+        return None if renewed is self else renewed
 
 
 def solver(

@@ -1,16 +1,18 @@
 """The `[model]` table of a study on a Boolean network."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
+from mocu.engine.posterior import Posterior
+from mocu.experiments.schema import MAX_GROUPS, ExperimentKeys, Group, Size
+from mocu.inputs.schema import DataFile, Names, Price, Probability, Schema, Seed, listed
 from mocu.models.boolean_network.network import Network
 from mocu.problem import Problem
-from mocu.schema import DataFile, Price, Probability, Schema, Seed, listed
-from mocu.study import DecisionModel
+from mocu.results import Findings, Plan
+from mocu.study import DecisionModel, WithMeasuringCode
 
 TestError = Annotated[float, Field(ge=0, le=0.5)]
-Names = Annotated[list[str], BeforeValidator(listed)]
 
 
 class Doubt(Schema):
@@ -46,15 +48,45 @@ class Constraint(Schema):
     """Added to the cost under a model that breaks the cap. Without it the cap must always hold."""
 
 
-class Marker(Schema):
-    """Perturb the network, and count how many of `cells` show the marker in the steady state."""
+class MarkerGroup(Group):
+    """Some of the cells, such as a control."""
 
-    name: str
-    marker: str
-    cells: Annotated[int, Field(ge=1, le=10**9)]
     perturb: Names = []
-    price: Price = 0.0
+    """Actions on this group, beside those of the experiment."""
+
+
+class Marker(ExperimentKeys):
+    """Perturb the network, and measure its steady state.
+
+    In what is measured, a gene or a condition stands for the share of cells in which it holds.
+    """
+
+    FORMS = ("marker",)
+    marker: str | None = None
+    """A condition. The outcome is the number of `cells` that show it."""
+    cells: Size | None = None
+    """How many are counted."""
+    perturb: Names = []
+    """Actions, such as `knockout A`, that hold during the experiment."""
+    groups: list[MarkerGroup] = Field([], max_length=MAX_GROUPS)  # type: ignore[assignment]
+    """The cells are divided among these."""
     repeatable: bool = True
+    """Whether it may be run again, with an independent outcome."""
+
+    @model_validator(mode="after")
+    def _with_its_cells(self) -> Self:
+        if (self.marker is None) != (self.cells is None):
+            raise ValueError("`marker` goes with `cells`, the number that are counted.")
+        return self
+
+
+class NetworkDetails(TypedDict):
+    """What a network adds to its result."""
+
+    method: str
+    """`exact`, or how the costs were estimated."""
+    genes: int
+    """In the network."""
 
 
 def _edges_as_doubts(given: Any) -> Any:
@@ -70,7 +102,7 @@ def _file_or_network(given: Any, as_file: Any) -> Any:
     return given if isinstance(given, Network) else as_file(given)
 
 
-class BooleanNetwork(DecisionModel):
+class BooleanNetwork(WithMeasuringCode, DecisionModel):
     kind: Literal["boolean-network"] = "boolean-network"
     network: Annotated[DataFile, WrapValidator(_file_or_network)]
     """A file or, from Python, a `Network`."""
@@ -105,3 +137,8 @@ class BooleanNetwork(DecisionModel):
         from mocu.models.boolean_network.problem import NetworkProblem
 
         return NetworkProblem(self)
+
+    def findings(self, posterior: Posterior, plan: Plan) -> Findings[NetworkDetails]:
+        from mocu.models.boolean_network.findings import findings
+
+        return findings(posterior)

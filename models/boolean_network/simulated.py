@@ -12,7 +12,7 @@ from math import log1p
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints, distinct_rows, ratio
-from mocu.lanes import LANES, aligned
+from mocu.kernels.simd import LANES, aligned
 from mocu.models.boolean_network import circuit
 from mocu.models.boolean_network.circuit import PLANES, THINNING, TRAJECTORIES, WORDS
 from mocu.models.boolean_network.network import Mixture
@@ -20,7 +20,7 @@ from mocu.models.boolean_network.states import Function, Means, Noise
 
 FIRST_STEPS = 512
 CHUNK_STEPS = 32
-MOST_CORRELATION = 0.1
+MAX_CORRELATION = 0.1
 """Chance alone gives 1 / √2048 = 0.022."""
 BATCH = 256
 """Networks that share one pass over the noise."""
@@ -108,13 +108,13 @@ def _forgot(early: Floats, late: Floats, before: Floats, after: Floats) -> Bools
     """From each trajectory's means in two windows, and its states before and after both."""
     first, second = (x - x.mean(axis=1, keepdims=True) for x in (early, late))
     spread = np.sqrt((first**2).sum(axis=1) * (second**2).sum(axis=1))
-    persists = (first * second).sum(axis=1) > MOST_CORRELATION * spread + 1e-20
+    persists = (first * second).sum(axis=1) > MAX_CORRELATION * spread + 1e-20
     change = late - early
     drifts = np.abs(change.mean(axis=1)) > 3.5 * change.std(axis=1) / np.sqrt(TRAJECTORIES) + 1e-12
     old, new = before.view(np.uint64), after.view(np.uint64)
     a, b, both = (np.bitwise_count(x).sum(axis=-1) / TRAJECTORIES for x in (old, new, old & new))
     correlation = ratio(np.abs(both - a * b), np.sqrt(a * (1 - a) * b * (1 - b)))
-    return ~persists & ~drifts & (correlation <= MOST_CORRELATION).all(axis=1)
+    return ~persists & ~drifts & (correlation <= MAX_CORRELATION).all(axis=1)
 
 
 class Simulated:

@@ -7,7 +7,6 @@ optimal classifier's, less the posterior mean of each model's own least (Bayes) 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,22 +16,13 @@ from mocu.models.classifier.discrete import DiscreteLaw
 from mocu.models.classifier.gaussian import GaussianLaw
 from mocu.models.classifier.laws import Drawn, Rng, normalised
 from mocu.models.classifier.training import Trained
+from mocu.sampling.weights import Estimate
 
 BATCHES = 8
-MOST_POINTS = 1 << 15
+MAX_POINTS = 1 << 15
 """Of one class in one batch."""
 Rule = Callable[[Floats], Ints]
 """From points to the numbers of their classes."""
-
-
-class Estimate(NamedTuple):
-    value: float
-    standard_error: float
-    """Of the numerical integration: 0 where it is exact."""
-
-    @classmethod
-    def of(cls, draws: Floats) -> "Estimate":
-        return cls(float(draws.mean()), float(draws.std(ddof=1) / np.sqrt(len(draws))))
 
 
 @dataclass(frozen=True)
@@ -66,7 +56,7 @@ class Assessment:
                 float(np.exp(trained.log_joint(support)).sum(axis=0) @ wrong(support)), 0.0
             )
         affordable = self.seconds / (law.point_seconds * BATCHES * len(trained.classes))
-        count, rng = 1 << int(np.log2(np.clip(affordable, 16, MOST_POINTS))), self._rng(0)
+        count, rng = 1 << int(np.log2(np.clip(affordable, 16, MAX_POINTS))), self._rng(0)
         batches = [
             [wrong(law.sample(y, count, rng)).mean() for y in range(len(trained.classes))]
             for _ in range(BATCHES)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.document import Figure, Section
 from mocu.models.classifier.gaussian import GaussianLaw
 from mocu.models.classifier.laws import Mixture
 from mocu.models.classifier.samples import Samples
 from mocu.models.classifier.training import Trained
+from mocu.reports.document import Figure, Section
 
 GRID = 241
 OWN, RIVAL, PLAIN = "#c2185b", "#222222", "#7a8591"

@@ -10,9 +10,9 @@ from mocu.arrays import Floats, ratio
 from mocu.errors import ConvergenceError
 
 CHAINS = 4
-MOST_R_HAT = 1.05
-LEAST_EFFECTIVE = 100
-MOST_THINNING = 256
+MAX_R_HAT = 1.05
+MIN_EFFECTIVE = 100
+MAX_THINNING = 256
 T = TypeVar("T")
 
 
@@ -62,12 +62,12 @@ def until_mixed(
         trace, result = run(thinning)
         r_hat, effective = diagnose(trace)
         found = Diagnostics(float(r_hat.max()), float(effective.min()), thinning * trace.shape[1])
-        if found.r_hat <= MOST_R_HAT and found.effective_draws >= LEAST_EFFECTIVE:
+        if found.r_hat <= MAX_R_HAT and found.effective_draws >= MIN_EFFECTIVE:
             return result, found
-        if thinning >= MOST_THINNING:
+        if thinning >= MAX_THINNING:
             raise ConvergenceError(
                 f"the chains for {what} did not converge in {found.sweeps:,} sweeps: R-hat is "
-                f"{found.r_hat:.3g} (at most {MOST_R_HAT}) and the effective sample size "
-                f"{found.effective_draws:.0f} (at least {LEAST_EFFECTIVE}). {remedy}"
+                f"{found.r_hat:.3g} (at most {MAX_R_HAT}) and the effective sample size "
+                f"{found.effective_draws:.0f} (at least {MIN_EFFECTIVE}). {remedy}"
             )
-        thinning *= 2 if found.effective_draws > LEAST_EFFECTIVE / 2 else 4
+        thinning *= 2 if found.effective_draws > MIN_EFFECTIVE / 2 else 4

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from mocu.arrays import Floats
-from mocu.lanes import step
+from mocu.kernels.simd import step
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
 

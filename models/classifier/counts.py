@@ -24,7 +24,7 @@ from mocu.models.classifier.samples import Samples
 from mocu.models.classifier.schema import ClassPrior, Method
 from mocu.models.classifier.spread import Spread, vector
 
-MOST_CORRELATED = 50
+MAX_CORRELATED = 50
 NORMALISED_FROM = 20
 """With fewer genes, depths that were not given cannot be told from expression, and are 1."""
 KEPT = 256
@@ -55,9 +55,9 @@ class CountLaw(Law):
     def __init__(self, samples: Samples, method: Method, priors: Sequence[ClassPrior]) -> None:
         self.features, genes = samples.features, len(samples.features)
         self.block = genes if method.covariance == "separate" else 1
-        if self.block > MOST_CORRELATED:
+        if self.block > MAX_CORRELATED:
             raise InputError(
-                f"correlated counts are limited to {MOST_CORRELATED} genes, not {genes:,}. "
+                f"correlated counts are limited to {MAX_CORRELATED} genes, not {genes:,}. "
                 'Use fewer, or `covariance = "diagonal"`.'
             )
         self.given_depths, self.reference = samples.depths is not None, None

@@ -19,7 +19,7 @@ POOLED_WEIGHT = 0.5
 """Within-class variances are drawn towards a common share of the total by so many samples."""
 STRENGTHS = np.geomspace(1, 1e7, 57)
 NUS = np.geomspace(1e-2, 1e5, 71)
-MOST_HELD_OUT, MOST_HELD_CLASSES = 200, 20
+MAX_HELD_OUT, MAX_HELD_CLASSES = 200, 20
 BORROWED = (0.0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
@@ -91,7 +91,7 @@ class Suggested:
         (n, size), indicators = residuals.shape, np.eye(len(sizes))[own]
         table = residuals + (means - sizes @ means / n)[own]
         z = Spread(self.strength * self.even, table).whiten(table)
-        held = np.arange(n)[:: -(-n // MOST_HELD_OUT)][: n * (len(sizes) <= MOST_HELD_CLASSES)]
+        held = np.arange(n)[:: -(-n // MAX_HELD_OUT)][: n * (len(sizes) <= MAX_HELD_CLASSES)]
         # The labels as they are, and then with each held-out sample moved to each class.
         rows = np.append(0, np.repeat(held, len(sizes)))
         moves = np.vstack([0 * sizes, *(np.eye(len(sizes)) - indicators[i] for i in held)])

@@ -21,8 +21,8 @@ from mocu.models.classifier.spread import vector
 
 JOINT_BINS = 256
 """Larger tables stay empty with few samples, so by default their features are independent."""
-MOST_BINS = 1 << 16
-MOST_LEVELS = 256
+MAX_BINS = 1 << 16
+MAX_LEVELS = 256
 DRAWS = 512
 
 
@@ -90,7 +90,7 @@ class DiscreteLaw(Law):
         levels = [np.unique(column[~np.isnan(column)]) for column in samples.values.T]
         for name, found in zip(samples.features, levels, strict=True):
             measured = (found % 1).any() and 2 * len(found) > len(samples)
-            if measured or not 0 < len(found) <= MOST_LEVELS:
+            if measured or not 0 < len(found) <= MAX_LEVELS:
                 raise InputError(
                     f"feature {name!r} has {len(found)} distinct values in {len(samples)} "
                     "samples, so it does not look discrete. Give `levels`, or set `binarize`."
@@ -113,9 +113,9 @@ class DiscreteLaw(Law):
         groups: list[Group] = []
         for columns in parts:
             shape = tuple(len(self.levels[k]) for k in columns)
-            if (bins := prod(shape)) > MOST_BINS:
+            if (bins := prod(shape)) > MAX_BINS:
                 raise InputError(
-                    f"a joint table of {len(columns)} features has over {MOST_BINS:,} bins. "
+                    f"a joint table of {len(columns)} features has over {MAX_BINS:,} bins. "
                     "Use fewer features, or set `independent = true`."
                 )
             alpha = np.empty((1, len(priors), bins))

@@ -10,14 +10,14 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, suggestion
+from mocu.inputs.tables import MISSING, DataTable, fold
 from mocu.models.classifier.samples import numbered
-from mocu.tables import MISSING, DataTable, fold
 
 ID_NAMES = ("", "sample", "samples", "sampleid", "samplename", "id", "name", "patient", "patientid",
             "subject", "subjectid", "index", "unnamed0")  # fmt: skip
 NOT_SAMPLES = ("chr", "start", "end", "strand", "length", "total", "sum", "mean", "average")
 """Columns that describe the genes, where samples are in columns."""
-MOST_SIDE_COLUMNS = 20
+MAX_SIDE_COLUMNS = 20
 _NUMBER = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*([eE][-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 
 
@@ -72,7 +72,7 @@ def _side_columns(table: DataTable) -> dict[int, list[str]]:
         for k, (title, cell) in pairs
         if k < 4 or title.casefold() in ID_NAMES or not _is_numeric([cell])
     )
-    return {k: [cells[k] for _, cells in table.rows] for k in islice(likely, MOST_SIDE_COLUMNS)}
+    return {k: [cells[k] for _, cells in table.rows] for k in islice(likely, MAX_SIDE_COLUMNS)}
 
 
 def _sample_column(titles: Sequence[str], columns: dict[int, list[str]]) -> int | None:

@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.document import Cell, Section, Table, Text, counted, with_error
+from mocu.engine.posterior import Posterior
+from mocu.engine.shard import WeightedBlock
 from mocu.models.classifier.assessment import Assessment
 from mocu.models.classifier.boundary import boundary_figure
+from mocu.models.classifier.details import ClassifierDetails, Prediction
 from mocu.models.classifier.expression import listing
 from mocu.models.classifier.gaussian import GaussianLaw
+from mocu.models.classifier.listed import ListedProblem
+from mocu.models.classifier.problem import DrawnProblem, NewSample
 from mocu.models.classifier.samples import Samples
 from mocu.models.classifier.training import Trained
-from mocu.results import Result
-
-if TYPE_CHECKING:
-    from mocu.models.classifier.problem import DrawnProblem
+from mocu.reports.document import Cell, Section, Table, Text, counted, with_error
+from mocu.results import Findings, Plan
 
 PLUG_IN = "plug-in classifier"
 
@@ -36,7 +38,7 @@ class Predicted:
     def _rows(self) -> "zip[tuple[str, str, list[float]]]":
         return zip(self.samples, self.labels, self.probabilities.tolist(), strict=True)
 
-    def to_list(self) -> list[dict[str, Any]]:
+    def to_list(self) -> list[Prediction]:
         return [
             {
                 "sample": name,
@@ -55,7 +57,7 @@ class Predicted:
 class Summary:
     """How a classifier was trained and how good it is, as JSON keys and as text."""
 
-    details: dict[str, Any]
+    details: ClassifierDetails
     sections: list[Section]
 
     @classmethod
@@ -72,10 +74,11 @@ class Summary:
             *[f"Left out as constant or empty in training: {listing(unused)}."] * bool(unused),
         ]
         rows = list(zip(trained.classes, sizes.tolist(), trained.shares.tolist(), strict=True))
-        details: dict[str, Any] = {
+        diagnostics: Any = law.diagnostics and asdict(law.diagnostics)
+        details: ClassifierDetails = {
             "classes": {name: {"samples": size, "share": share} for name, size, share in rows},
             "features": len(trained.used),
-            "diagnostics": law.diagnostics and asdict(law.diagnostics),
+            "diagnostics": diagnostics,
             "notes": notes,
         }
         each = ", ".join(f"{name}: {size}" for name, size, _ in rows)
@@ -107,10 +110,19 @@ class Summary:
         return cls(details, sections)
 
 
-def with_findings(result: Result, problem: "DrawnProblem") -> Result:
+def _label_chances(held: WeightedBlock) -> Floats:
+    return held.block.data["likelihoods"].T
+
+
+def findings(posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
+    if isinstance(problem := posterior.problem, ListedProblem):
+        chances = posterior.mean(_label_chances).reshape(len(problem.points), -1)
+        predicted = Predicted(problem.points, problem.classes, chances)
+        return Findings({"predictions": predicted.to_list()}, [predicted.table()])
+    assert isinstance(problem, DrawnProblem)
     trained, assessment, data = problem.trained, problem.assessment, problem.data
     summary = Summary.of(trained, problem.training, assessment, data.notes)
-    details, sections, operators = summary.details, summary.sections, dict(result.operators)
+    details, sections, rivals = summary.details, summary.sections, {}
     plug_in = trained.law.plug_in() if isinstance(trained.law, GaussianLaw) else None
     rival = replace(trained, law=plug_in) if plug_in else None
     if len(data.pool):
@@ -124,16 +136,16 @@ def with_findings(result: Result, problem: "DrawnProblem") -> Result:
         if rival:
             said = rival.labels(problem.pool)
             behind = chances.max(axis=0) - chances[said, np.arange(len(said))]
-            operators[PLUG_IN] = result.robust.expected_cost + float(behind.mean())
-    else:
-        result = replace(result, mocu_error=assessment.mocu.standard_error)
-        if rival:
-            operators[PLUG_IN] = _error_of(rival, assessment)
-    if not problem.generative and any(experiment.continuous for experiment in problem.experiments):
+            rivals[PLUG_IN] = posterior.robust.expected_cost + float(behind.mean())
+    elif rival:
+        rivals[PLUG_IN] = _error_of(rival, assessment)
+    draws = any(isinstance(each, NewSample) for each in problem.catalogue.measurements)
+    if draws and not problem.generative:
         sections.append(Text("With so many features, the gains of drawing a sample are rough."))
-    chosen = [k for k, name in enumerate(data.pool.names) if name == result.plan.first]
+    chosen = [k for k, name in enumerate(data.pool.names) if name == plan.first]
+    operators = posterior.operators | rivals
     sections += boundary_figure(trained, rival, problem.training, problem.pool, chosen, operators)
-    return replace(result, operators=operators, details=details, extra=tuple(sections))
+    return Findings(details, sections, rivals=rivals)
 
 
 def _error_of(rival: Trained, assessment: Assessment) -> float:

@@ -17,7 +17,7 @@ from mocu.models.classifier.spread import FEW_FEATURES, Spread
 
 CHUNK = 1 << 15
 """Doubles in a temporary that should stay in the cache."""
-MOST_SOBOL_FEATURES = 5
+MAX_SOBOL_FEATURES = 5
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class GaussianLaw(Law):
 
     def sample(self, label: int, count: int, rng: Rng) -> Floats:
         of = self.classes[label]
-        if self.size <= MOST_SOBOL_FEATURES:
+        if self.size <= MAX_SOBOL_FEATURES:
             z, stretch = _even_normals(self.size, of.dof, count, rng)
         else:
             z = rng.standard_normal((count, self.size))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats, frozen
-from mocu.lanes import LANES, Lanes, aligned, kernel, load, splat, step, store, total
+from mocu.kernels.simd import LANES, Lanes, aligned, kernel, load, splat, step, store, total
 
 TILE = 4
 CHUNK = 512

@@ -6,16 +6,19 @@ saying y there adds. The weighted criterion also needs max q[·, t] − q[0, t].
 """
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.decisions import Robust
-from mocu.likelihoods import Dense
+from mocu.decisions import Guided, Robust
+from mocu.experiments.catalogue import Catalogue
+from mocu.experiments.experiment import Experiment
+from mocu.experiments.likelihoods import Dense
+from mocu.experiments.measurements import Categorical
 from mocu.models.classifier.outcomes import Outcomes
 from mocu.models.classifier.schema import Classifier
-from mocu.planning.oracle import Guided
-from mocu.problem import Experiment, Problem
+from mocu.problem import Problem
 from mocu.workload import Block
 
 OPTIMAL = "optimal Bayesian classifier"
@@ -72,23 +75,34 @@ class Labelling(Guided):
         return means[..., 0] + (least - heat * np.log(np.exp(least / heat) + others)).sum(axis=-1)
 
 
-class LabellingProblem(Problem):
+def kept_chances(first: int, count: int, block: Block) -> Floats:
     """Blocks keep the chance of every result in `data["likelihoods"]`."""
+    return block.data["likelihoods"][first : first + count]
 
-    cost_name = "error"
 
-    def likelihood(self, block: Block, experiment: int) -> Floats:
-        return block.data["likelihoods"][slice(*self.first_result[experiment : experiment + 2])]
-
+class LabelCatalogue(Catalogue):
     def likelihoods(self, block: Block) -> Dense:
         return Outcomes(block.data["likelihoods"], self.first_result, block)
 
+
+class LabellingProblem(Problem):
+    cost_name = "error"
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return LabelCatalogue(self.experiments)
+
     def _size(self, models: int) -> None:
         self.models = models
-        self.model_bytes = 16 * (self.decision.width + int(self.first_result[-1]) + 2)
+        self.model_bytes = 16 * (self.decision.width + int(self.catalogue.first_result[-1]) + 2)
 
 
 def label_experiments(
     names: Sequence[str], classes: Sequence[str], price: float, repeatable: bool
 ) -> tuple[Experiment, ...]:
-    return tuple(Experiment(name, tuple(classes), price, repeatable) for name in names)
+    labels = (
+        Categorical(tuple(classes), partial(kept_chances, k * len(classes), len(classes)))
+        for k in range(len(names))
+    )
+    pairs = zip(names, labels, strict=True)
+    return tuple(Experiment.of(name, label, price, repeatable) for name, label in pairs)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mocu.errors import InputError, suggestion
+from mocu.inputs.tables import MISSING, fold
 from mocu.models.classifier.expression import (
     ID_NAMES,
     Expression,
@@ -13,7 +14,6 @@ from mocu.models.classifier.expression import (
     open_table,
     overlap,
 )
-from mocu.tables import MISSING, fold
 
 LABEL_NAMES = ("label", "labels", "class", "group", "condition", "phenotype", "diagnosis",
                "subtype", "status", "outcome", "target", "type")  # fmt: skip

@@ -1,38 +1,43 @@
 """Active learning over a finite class, given as p(label | model, point). Nothing is sampled."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mocu.arrays import Floats, log
-from mocu.engine.posterior import ROOT, Posterior, prior_of
-from mocu.engine.queries import Mean
-from mocu.engine.shard import WeightedBlock
+from mocu.arrays import Bools, Floats, log
+from mocu.engine.posterior import ROOT, prior_of
 from mocu.errors import InputError, located
-from mocu.likelihoods import Dense
-from mocu.models.classifier.labelling import Labelling, LabellingProblem, label_experiments
+from mocu.experiments.experiment import Experiment
+from mocu.experiments.likelihoods import Dense
+from mocu.inputs.tables import DataTable, fold
+from mocu.models.classifier.labelling import (
+    LabelCatalogue,
+    Labelling,
+    LabellingProblem,
+    label_experiments,
+)
 from mocu.models.classifier.outcomes import PairedOutcomes
 from mocu.models.classifier.samples import numbered
 from mocu.models.classifier.schema import Classifier, validated
 from mocu.planning.oracle import Oracle
-from mocu.tables import DataTable, fold
 from mocu.workload import Block, ideal_block_size
-
-if TYPE_CHECKING:
-    from mocu.results import Result
 
 WEIGHT = ("weight", "prior")
 IGNORED = ("model", "name", "id", "", "note", "notes", "remark", "remarks", "comment", "comments")
-LEAST_PAIRED = 8 * 10**6
+MIN_PAIRED = 8 * 10**6
 """Models × points². Smaller sweeps do not repay loading a kernel."""
 
 
-class _LabelChances(Mean):
-    def values(self, held: WeightedBlock) -> Floats:
-        return held.block.data["likelihoods"].T
+class _PairedCatalogue(LabelCatalogue):
+    def __init__(self, experiments: Sequence[Experiment], contested: Bools) -> None:
+        super().__init__(experiments)
+        self._contested = contested
+
+    def likelihoods(self, block: Block) -> Dense:
+        return PairedOutcomes(block.data["likelihoods"], self.first_result, block, self._contested)
 
 
 class ListedProblem(LabellingProblem):
@@ -62,6 +67,11 @@ class ListedProblem(LabellingProblem):
             self.experiments = label_experiments(
                 self.points, self.classes, spec.price, spec.repeatable
             )
+        paired = (
+            len(self.classes) == 2 and not self.decision.weighted and self.settled.mean() < 0.75
+        )
+        if paired and len(chances) * len(self.points) ** 2 >= MIN_PAIRED:
+            self.catalogue = _PairedCatalogue(self.experiments, ~self.settled)
         self._size(len(chances))
         self.block_size = ideal_block_size(self.models, self.model_bytes // 4, 0.0)
 
@@ -94,30 +104,8 @@ class ListedProblem(LabellingProblem):
             span.start, self.log_prior[span], rows, best + agreed, {"likelihoods": likelihoods}
         )
 
-    def likelihoods(self, block: Block) -> Dense:
-        paired = (
-            len(self.classes) == 2 and not self.decision.weighted and self.settled.mean() < 0.75
-        )
-        if paired and self.models * len(self.points) ** 2 >= LEAST_PAIRED:
-            return PairedOutcomes(
-                block.data["likelihoods"], self.first_result, block, ~self.settled
-            )
-        return super().likelihoods(block)
-
     def parameters(self, block: Block) -> dict[str, Any]:
         return {"model": np.arange(len(block)) + block.start + 1, "Bayes error": block.best}
-
-    def describe(self, posterior: Posterior) -> dict[str, float]:
-        return {"expected error": posterior.robust.expected_cost, "Bayes error": posterior.best}
-
-    def annotate(self, result: "Result", posterior: Posterior) -> "Result":
-        from mocu.models.classifier.findings import Predicted
-
-        chances = posterior.mean(_LabelChances()).reshape(len(self.points), -1)
-        predicted = Predicted(self.points, self.classes, chances)
-        return replace(
-            result, details={"predictions": predicted.to_list()}, extra=(predicted.table(),)
-        )
 
 
 Listed = tuple[Floats, Floats, list[str], list[str]]

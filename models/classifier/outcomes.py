@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
-from mocu.likelihoods import Dense
+from mocu.experiments.likelihoods import Dense
 from mocu.workload import Block
 
 

@@ -16,7 +16,7 @@ from scipy.special import digamma, gammaln, polygamma, softmax
 from mocu.arrays import Bools, Floats
 from mocu.errors import ConvergenceError, InputError, located, suggestion
 
-MOST_GENES = 14
+MAX_GENES = 14
 STARTS = 8
 OBJECTIVES = ("entropy", "information", "likelihood")
 
@@ -72,8 +72,8 @@ def pathway_prior(
     g is minus the prior's `entropy`; minus its `information` (that entropy less the mean entropy
     of a sample); or minus the expected log-`likelihood` of `counts` that were set aside for it.
     """
-    if len(genes) > MOST_GENES:
-        raise InputError(f"pathways may name {MOST_GENES} genes at most, not {len(genes)}.")
+    if len(genes) > MAX_GENES:
+        raise InputError(f"pathways may name {MAX_GENES} genes at most, not {len(genes)}.")
     if objective not in OBJECTIVES:
         raise InputError(f"unknown objective {objective!r}. {suggestion(objective, OBJECTIVES)}")
     states = np.indices((2,) * len(genes)).reshape(len(genes), -1).astype(bool)

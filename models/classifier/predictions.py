@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
-from mocu.document import Answer, Section, Text, counted, with_error
 from mocu.errors import InputError, located
-from mocu.models.classifier.assessment import Assessment, Estimate
+from mocu.models.classifier.assessment import Assessment
 from mocu.models.classifier.findings import Predicted, Summary
 from mocu.models.classifier.schema import Classifier, validated
 from mocu.models.classifier.study_data import StudyData, read
 from mocu.models.classifier.training import train
+from mocu.reports.answer import Answer
+from mocu.reports.document import Section, Text, counted, with_error
+from mocu.sampling.weights import Estimate
 from mocu.study import Study, load
 
 FOLDS = 10
@@ -81,7 +83,7 @@ class Predictions(Answer):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the predictions as CSV."""
-        from mocu.export import write_csv
+        from mocu.reports.export import write_csv
 
         table = self.predicted.table()
         if Path(path).resolve() in self.inputs:

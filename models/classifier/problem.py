@@ -1,32 +1,38 @@
 """A classification study in the engine's terms: models are drawn from the conjugate posterior.
 
-Only the changes that outcomes bring come from the drawn models. In each block the mean chance of
-each class at each point is scaled to the classifier's own, and the error and MOCU to those that
-`Assessment` finds far more precisely. A real result retrains the classifier (`renew`).
+Only the changes that outcomes bring come from the drawn models: the error and MOCU themselves are
+`known` far more precisely from `Assessment`. In each block the models' chances at a point are
+self-normalised to the classifier's own. A real result retrains the classifier (`renew`).
 """
 
 import re
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
+from mocu.experiments.experiment import Experiment, History
+from mocu.experiments.matching import finite_number
+from mocu.experiments.measurements import Measurement, Outcome
+from mocu.inputs.tables import MISSING
 from mocu.models.classifier.assessment import Assessment
-from mocu.models.classifier.labelling import OPTIMAL, Labelling, LabellingProblem, label_experiments
+from mocu.models.classifier.labelling import (
+    OPTIMAL,
+    Labelling,
+    LabellingProblem,
+    kept_chances,
+    label_experiments,
+)
 from mocu.models.classifier.laws import Rng, log_sum, normalised
 from mocu.models.classifier.samples import Samples
 from mocu.models.classifier.schema import Classifier
 from mocu.models.classifier.study_data import StudyData
-from mocu.models.classifier.training import priors_of, train
-from mocu.problem import Experiment, History, Observation, Outcome, finite_number
-from mocu.tables import MISSING
+from mocu.models.classifier.training import Trained, priors_of, train
+from mocu.problem import Known
+from mocu.sampling.weights import effective_size, resample
 from mocu.workload import Block
-
-if TYPE_CHECKING:
-    from mocu.engine.posterior import Posterior
-    from mocu.results import Result
 
 POINTS = (128, 512)
 MODELS = (512, 4096)
@@ -36,25 +42,58 @@ BLOCK = 1024
 BATCH = 256
 NODES = 32
 """Plans branch on so many typical samples of a class."""
-MOST_POOL = 50_000
-MOST_NAMED_FEATURES = 50
-LEAST_OVERLAP = 0.1
+MAX_POOL = 50_000
+MAX_NAMED_FEATURES = 50
+MIN_OVERLAP = 0.1
 """Below this effective share of the models, their densities at a point are too unequal to use."""
+
+
+@dataclass(frozen=True, eq=False)
+class NewSample(Measurement):
+    """A sample drawn from one class. Plans branch on typical ones, from the result `first` on."""
+
+    outcomes: tuple[str, ...]
+    first: int
+    training: Samples
+    trained: Trained
+    continuous = True
+
+    def chances(self, block: Block) -> Floats:
+        return kept_chances(self.first, len(self.outcomes), block)
+
+    def parse(self, experiment: str, told: object) -> Outcome:
+        """It is told as its values in the order of the features, and then any depth."""
+        what, training = f"the outcome of {experiment!r}", self.training
+        text = told if isinstance(told, str) else ",".join(map(str, np.ravel(np.asarray(told))))
+        cells = re.split(r"\s*[,;]\s*|\s+", text.strip())
+        deep, size = training.depths is not None, len(training.features)
+        if len(cells) != size + deep:
+            raise InputError(
+                f"{what} is {size + deep} numbers, separated by commas: "
+                f"{', '.join(training.features[:5])}{', …' * (size > 5)}{', depth' * deep}. "
+                f"It has {len(cells)}; write NA for a missing one."
+            )
+        values = [
+            np.nan if x.casefold() in (*MISSING, "none") else finite_number(what, x) for x in cells
+        ]
+        self.trained.points(np.array([values[:size]]), np.array(values[size:]) if deep else None)
+        return tuple(values)
 
 
 class DrawnProblem(LabellingProblem):
     sampled = True
+    renew_below = np.inf
     too_large = "Use a smaller pool, or fewer `models`."
 
     def __init__(self, spec: Classifier, data: StudyData, history: History = ()) -> None:
         if data.source is not None:
             raise InputError("transfer only predicts: use `mocu classify`, or leave out `source`.")
-        self.spec, self.data, self.history = spec, data, history
+        self.spec, self.data, self.drawn_for = spec, data, history
         wanted = spec.experiments
         labels = wanted in ("label", "both") or (wanted == "auto" and len(data.pool) > 0)
-        if labels and not 0 < len(data.pool) <= MOST_POOL:
+        if labels and not 0 < len(data.pool) <= MAX_POOL:
             raise InputError(
-                f"labelling needs 1 to {MOST_POOL:,} unlabelled samples, in `pool` or in `data`, "
+                f"labelling needs 1 to {MAX_POOL:,} unlabelled samples, in `pool` or in `data`, "
                 f"and there are {len(data.pool):,}."
             )
         self._offered = len(data.pool) * labels
@@ -69,14 +108,14 @@ class DrawnProblem(LabellingProblem):
         )
         self.experiments += self._draw_experiments(rng) if draws else ()
         self._choose_points(rng)
-        law, results = self.trained.law, int(self.first_result[-1])
+        law, results = self.trained.law, int(self.catalogue.first_result[-1])
         self.model_seconds = law.model_seconds * (len(self._points) + results // len(data.classes))
         self._size(spec.models or int(np.clip(SECONDS / self.model_seconds, *MODELS)))
         self.block_size = -(-self.models // -(-self.models // BLOCK))
 
     def _with_results(self, history: History) -> Samples:
         training, pool = self.data.training, self.data.pool
-        for experiment, outcome in history:
+        for experiment, outcome, _ in history:
             if experiment < self._offered:
                 more = replace(pool.rows([experiment]), labels=np.array([outcome]))
             else:
@@ -104,7 +143,9 @@ class DrawnProblem(LabellingProblem):
                 self._nodes.append((nodes, np.zeros(len(nodes))))
                 names = tuple(map(law.text, nodes))
             price = self.spec.price if prior.price is None else prior.price
-            experiments.append(Experiment(f"draw {prior.name}", names, price, True, True))
+            first = self._offered * len(self.data.classes) + y * len(names)
+            sample = NewSample(names, first, self.data.training, self.trained)
+            experiments.append(Experiment.of(f"draw {prior.name}", sample, price, repeatable=True))
         return tuple(experiments)
 
     def _choose_points(self, rng: Rng) -> None:
@@ -120,15 +161,14 @@ class DrawnProblem(LabellingProblem):
             weights = np.repeat(trained.shares / count, count)
         chances = trained.chances(points)
         errors = 1 - chances.max(axis=0)
-        self._error = float(weights @ errors) if len(self.pool) else self.assessment.error.value
-        self._mocu = None if len(self.pool) else self.assessment.mocu.value
+        if len(self.pool):
+            self.known = Known(float(weights @ errors))
+        else:
+            self.known = Known(self.assessment.error.value, *self.assessment.mocu)
         most = int(np.clip(SECONDS / (law.model_seconds * MODELS[0]), *POINTS))
         if len(points) > most:
             odds = weights * (errors + 0.1 * errors.mean() + 1e-12)
-            marks = (np.arange(most) + rng.random()) * odds.sum() / most
-            kept, times = np.unique(
-                odds.cumsum().searchsorted(marks).clip(max=len(odds) - 1), return_counts=True
-            )
+            kept, times = np.unique(resample(odds, most, rng), return_counts=True)
             weights = (weights / odds)[kept] * times * odds.sum() / most
             points, chances = points[kept], chances[:, kept]
         self._points, self._means = points, chances * weights
@@ -137,7 +177,7 @@ class DrawnProblem(LabellingProblem):
         pilot = normalised(
             log_sum(law.draw(BATCH, rng).log_density(points[:: -(-len(points) // 32)]))
         )
-        self.generative = bool(np.median(1 / (pilot**2).sum(axis=0)) >= LEAST_OVERLAP * BATCH)
+        self.generative = bool(np.median(effective_size(pilot, axis=0)) >= MIN_OVERLAP * BATCH)
 
     def evaluate(self, block: int, source: None) -> Block:
         span, rng = self.span(block), np.random.default_rng([self.spec.seed, 4, block])
@@ -150,14 +190,6 @@ class DrawnProblem(LabellingProblem):
         rows, best = self.decision.rows(
             normalised(joint, axis=1) * self._means[:, None] * len(span)
         )
-        error = float(self.decision.risk(rows.mean(axis=0), np.array(1.0)))
-        regret = error - best.mean()
-        mocu = regret if self._mocu is None else self._mocu
-        # What the drawn models do not vary in adds to MOCU, but not to the gains.
-        scale = mocu / regret if self.trained.law.whole and regret > 1e-12 else 1.0
-        rows *= scale
-        rows[:, 0] += self._error - scale * error
-        best = scale * (best - best.mean()) + self._error - mocu
         return Block(span.start, np.zeros(len(span)), rows, best, data)
 
     def _batch(self, count: int, rng: Rng) -> dict[str, Floats]:
@@ -168,49 +200,19 @@ class DrawnProblem(LabellingProblem):
         if self._offered:
             same = self._points is self.pool
             chances = normalised(joint if same else drawn.log_density(self.pool) + np.log(shares))
-            # What has been labelled is in the posterior already, so it must weigh no model.
-            chances[:, :, [k for k, _ in self.history if k < self._offered]] = 1 / len(chances)
             likelihoods.append(chances.transpose(2, 0, 1).reshape(-1, count))
         for y in range(len(self.experiments) - self._offered):
             nodes, effective = self._nodes[y]
             likelihoods.append(normalised(drawn.log_density(nodes)[y] - effective, axis=1).T)
         batch = {"joint": joint, "likelihoods": np.vstack(likelihoods), "shares": shares[:, :, 0]}
-        if len(self.trained.used) <= MOST_NAMED_FEATURES and (means := drawn.means()) is not None:
+        if len(self.trained.used) <= MAX_NAMED_FEATURES and (means := drawn.means()) is not None:
             batch["means"] = means
         return batch
 
-    def log_likelihood(self, block: Block, observation: Observation) -> Floats:
-        """Flat for a drawn sample, which `renew` takes in."""
-        if observation.experiment < self._offered:
-            return super().log_likelihood(block, observation)
-        return np.zeros(len(block))
-
-    def renew(self, posterior: "Posterior") -> "DrawnProblem | None":
-        if posterior.history == self.history:
-            return None
-        renewed = DrawnProblem(self.spec, self.data, posterior.history)
+    def renew(self, history: History) -> "DrawnProblem":
+        renewed = DrawnProblem(self.spec, self.data, history)
         renewed.name = self.name
         return renewed
-
-    def parse_outcome(self, experiment: int, told: object) -> Outcome:
-        """A drawn sample is told as its values in the order of the features, and then any depth."""
-        if experiment < self._offered:
-            return super().parse_outcome(experiment, told)
-        name, training = self.experiments[experiment].name, self.data.training
-        text = told if isinstance(told, str) else ",".join(map(str, np.ravel(np.asarray(told))))
-        cells = re.split(r"\s*[,;]\s*|\s+", text.strip())
-        deep, size = training.depths is not None, len(training.features)
-        if len(cells) != size + deep:
-            raise InputError(
-                f"the outcome of {name!r} is {size + deep} numbers, separated by commas: "
-                f"{', '.join(training.features[:5])}{', …' * (size > 5)}{', depth' * deep}. "
-                f"It has {len(cells)}; write NA for a missing one."
-            )
-        values = [
-            np.nan if x.casefold() in (*MISSING, "none") else finite_number(name, x) for x in cells
-        ]
-        self.trained.points(np.array([values[:size]]), np.array(values[size:]) if deep else None)
-        return tuple(values)
 
     def parameters(self, block: Block) -> dict[str, Any]:
         classes, features = self.data.classes, [self.trained.features[k] for k in self.trained.used]
@@ -218,11 +220,3 @@ class DrawnProblem(LabellingProblem):
         for name, means in zip(classes, block.data.get("means", ()), strict=False):
             named |= {f"mean of {f} in {name}": x for f, x in zip(features, means.T, strict=True)}
         return named
-
-    def describe(self, posterior: "Posterior") -> dict[str, float]:
-        return {"expected error": posterior.robust.expected_cost, "Bayes error": posterior.best}
-
-    def annotate(self, result: "Result", posterior: "Posterior") -> "Result":
-        from mocu.models.classifier.findings import with_findings
-
-        return with_findings(result, self)

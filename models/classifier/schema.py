@@ -5,10 +5,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationError, WrapValidator, model_validator
 
+from mocu.engine.posterior import Posterior
 from mocu.errors import InputError
+from mocu.inputs.schema import DataFile, Price, Schema, Seed, explain
+from mocu.models.classifier.details import ClassifierDetails
 from mocu.problem import Problem
-from mocu.schema import DataFile, Price, Schema, Seed
-from mocu.study import DecisionModel, explain
+from mocu.results import Findings, Plan
+from mocu.study import DecisionModel
 
 
 def _plain(given: Any) -> Any:
@@ -157,6 +160,14 @@ class Classifier(Method, DecisionModel):
         if self.family == "table":
             return listed.ListedProblem(self)
         return problem.DrawnProblem(self, study_data.read(self))
+
+    def findings(self, posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
+        from mocu.models.classifier.findings import findings
+
+        return findings(posterior, plan)
+
+    def summary(self, posterior: Posterior) -> dict[str, float]:
+        return {"expected error": posterior.robust.expected_cost, "Bayes error": posterior.best}
 
 
 M = TypeVar("M", bound=Method)

@@ -10,11 +10,11 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError, located, suggestion
+from mocu.inputs.tables import MISSING, fold
 from mocu.models.classifier.expression import Expression, listing, matched
 from mocu.models.classifier.labels import LABEL_NAMES, Sheet, label_column
 from mocu.models.classifier.samples import UNLABELLED, Samples, numbered
 from mocu.models.classifier.schema import Classifier
-from mocu.tables import MISSING, fold
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mocu.models.classifier.laws import Law, Rng, normalised
 from mocu.models.classifier.samples import Samples
 from mocu.models.classifier.schema import ClassPrior, Method
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 CHUNK = 1 << 13
 
 
@@ -75,9 +75,9 @@ def train(
 ) -> Trained:
     """Only the first `counted` samples tell of the shares: the later ones were chosen."""
     priors = priors_of(method, classes)
-    if not 2 <= len(classes) <= MOST_CLASSES:
+    if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(
-            f"a classifier needs 2 to {MOST_CLASSES:,} classes, but the labels have "
+            f"a classifier needs 2 to {MAX_CLASSES:,} classes, but the labels have "
             f"{len(classes):,} class{'' if len(classes) == 1 else 'es'}."
         )
     informed = [prior.given() - {"name", "share", "price"} for prior in priors]

@@ -23,7 +23,7 @@ from mocu.models.classifier.laws import Law, by_pattern
 from mocu.models.classifier.samples import Samples
 from mocu.models.classifier.schema import ClassPrior
 
-MOST_AXES = 1000
+MAX_AXES = 1000
 """The lesser of the features and a class's samples in both domains."""
 
 
@@ -103,9 +103,9 @@ class TransferLaw(Law):
         size = len(target.features)
         if np.isnan(target.values).any() or np.isnan(source.values).any():
             raise InputError("transfer needs training samples without missing values.")
-        if min(size, np.bincount(np.append(target.labels, source.labels)).max()) > MOST_AXES:
+        if min(size, np.bincount(np.append(target.labels, source.labels)).max()) > MAX_AXES:
             raise InputError(
-                f"transfer takes at most {MOST_AXES:,} features, or as many samples of a class."
+                f"transfer takes at most {MAX_AXES:,} features, or as many samples of a class."
             )
         # The joint Wishart is proper from κ = 2 D.
         priors = [p.model_copy(update={"kappa": p.kappa or 2.0 * size + 2}) for p in priors]

@@ -9,11 +9,11 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located
-from mocu.models.knowledge_network.elimination import MOST_ENTRIES
+from mocu.inputs.text import read_text
+from mocu.models.knowledge_network.elimination import MAX_ENTRIES
 from mocu.models.knowledge_network.network import Known, Network
-from mocu.text import read_text
 
-MOST_BYTES = 10**8
+MAX_BYTES = 10**8
 ROUNDING = 0.011
 """How far from 1 a row may sum: files hold as few as two decimals."""
 
@@ -29,9 +29,7 @@ _WORD = re.compile(r'"([^"]*)"|([^\s",|]+)')
 
 
 def read_bif(path: Path) -> Network:
-    text = _COMMENT.sub(
-        lambda m: m[1] or " " + "\n" * m[0].count("\n"), read_text(path, MOST_BYTES)
-    )
+    text = _COMMENT.sub(lambda m: m[1] or " " + "\n" * m[0].count("\n"), read_text(path, MAX_BYTES))
     text = _PROPERTY.sub(lambda m: "\n" * m[0].count("\n"), text)
     network = Network()
     with located(path):
@@ -96,8 +94,8 @@ def _family(network: Network, head: str) -> list[str]:
         raise InputError("expected `probability ( node | parent, … )`, with each parent once.")
     if family[0] in network.known:
         raise InputError(f"{family[0]!r} has two tables.")
-    if prod(network.radices(family)) > MOST_ENTRIES:
-        raise InputError(f"the table of {family[0]!r} has over {MOST_ENTRIES:,} entries.")
+    if prod(network.radices(family)) > MAX_ENTRIES:
+        raise InputError(f"the table of {family[0]!r} has over {MAX_ENTRIES:,} entries.")
     return family
 
 

@@ -14,13 +14,13 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints, binned, distinct_rows, log
 from mocu.errors import InputError, located
+from mocu.inputs.tables import MISSING, DataTable, fold
 from mocu.models.knowledge_network.circuit import Circuit, Results
 from mocu.models.knowledge_network.events import STEADY, Clamps, Reader, Variable, clamped
 from mocu.models.knowledge_network.network import linked
 from mocu.models.knowledge_network.statements import REMARKS
-from mocu.tables import MISSING, DataTable, fold
 
-MOST_SUMS = 5000
+MAX_SUMS = 5000
 UNSEEN = -1
 _BLANKS = *MISSING, "?"
 
@@ -165,9 +165,9 @@ class _Tally:
                     step = circuit.chance(event, do) if steady else circuit.total(part, event)
                 self._sums[step] += weight
                 self._first_rows.setdefault(step, rows[np.argmax(which == k)])
-                if len(self._sums) > MOST_SUMS:
+                if len(self._sums) > MAX_SUMS:
                     raise InputError(
-                        f"{self._table.path}: the unseen values make over {MOST_SUMS:,} different "
+                        f"{self._table.path}: the unseen values make over {MAX_SUMS:,} different "
                         "sums for each model. Leave out the cases with the most gaps."
                     )
 

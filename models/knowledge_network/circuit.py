@@ -225,10 +225,10 @@ class Circuit:
         assert self._initial is not None
         nodes = [node for node, _ in variables]
         radices = self._shape(nodes)
-        if (states := prod(radices)) > steady.MOST_STATES:
+        if (states := prod(radices)) > steady.MAX_STATES:
             raise InputError(
                 f"the steady state of {len(nodes)} nodes is too wide for exact inference: it has "
-                f"over {steady.MOST_STATES:,} states. Clamp nodes, or give `steps` a number."
+                f"over {steady.MAX_STATES:,} states. Clamp nodes, or give `steps` a number."
             )
         tables = [
             self._fix(table, [None if v in variables else seen[v][0] for v in table.variables])

@@ -23,10 +23,10 @@ from mocu.models.knowledge_network.regions import region_of
 from mocu.models.knowledge_network.simplices import choose
 from mocu.models.knowledge_network.voting import Topic, subject
 
-MOST_LISTED = 1 << 17
-LEAST_KEPT = 1e-3
+MAX_LISTED = 1 << 17
+MIN_KEPT = 1e-3
 """Of a group that is drawn by rejection."""
-MOST_NAMED = 200
+MAX_NAMED = 200
 
 Edge = tuple[str, str]
 
@@ -82,9 +82,9 @@ class Group:
             return self.listed.take(choose(rng, self.chances(self.listed, weights), models), axis=1)
         found, tried, count = [], 0, 0
         while count < models:
-            if tried > 10 * (count + 10) / LEAST_KEPT:
+            if tried > 10 * (count + 10) / MIN_KEPT:
                 raise InputError("these results leave almost no network that has no cycle.")
-            drawn = self.propose(rng, weights, MOST_LISTED // 8)
+            drawn = self.propose(rng, weights, MAX_LISTED // 8)
             found.append(drawn[:, self.kept(self.as_chosen(drawn), drawn.shape[1])])
             tried, count = tried + drawn.shape[1], count + found[-1].shape[1]
         return np.hstack(found)[:, :models]
@@ -183,20 +183,20 @@ class Classes:
     def _weigh(self, group: Group) -> float:
         """List what the group drops, and return the weight that it keeps."""
         counts = [len(self.priors[topic]) for topic in group.topics]
-        if exact := prod(counts) <= MOST_LISTED:
+        if exact := prod(counts) <= MAX_LISTED:
             numbers, strides = np.arange(prod(counts)), np.cumprod([1, *counts[:-1]])
             every = (numbers // strides[:, None] % np.array(counts)[:, None]).astype(np.int16)
             weights = group.chances(every, self.priors)
         else:
-            every = group.propose(np.random.default_rng(0), self.priors, MOST_LISTED)
-            weights = np.full(MOST_LISTED, 1 / MOST_LISTED)
+            every = group.propose(np.random.default_rng(0), self.priors, MAX_LISTED)
+            weights = np.full(MAX_LISTED, 1 / MAX_LISTED)
         chosen = group.as_chosen(every)
         kept = group.kept(chosen, len(weights))
         group.listed = every[:, kept] if exact else None
         if kept.all():
             return 1.0
         dropped = sorted(_dropped(group, chosen, weights), key=lambda row: -row.weight)
-        if weights[kept].sum() <= (0 if exact else LEAST_KEPT):
+        if weights[kept].sum() <= (0 if exact else MIN_KEPT):
             ballots = [ballot for topic in group.topics for ballot in self.topics[topic].ballots]
             raise InputError(_hopeless(ballots, dropped[0], exact))
         self.dropped += dropped
@@ -253,10 +253,10 @@ def _dropped(group: Group, chosen: Mapping[int, Ints], weights: Floats) -> Itera
         graphs, which = distinct_rows(group.edges(chosen).T[cyclic].view(np.int8))
         lost, cycles = np.bincount(which, left[cyclic]), defaultdict[str, float](float)
         order = np.argsort(-lost, kind="stable")
-        for k in order[:MOST_NAMED]:
+        for k in order[:MAX_NAMED]:
             cycles[
                 str(_cycle(e for e, has in zip(group.loops, graphs[k], strict=True) if has))
             ] += lost[k]
-        if len(order) > MOST_NAMED:
-            cycles["further networks with a cycle"] = lost[order[MOST_NAMED:]].sum()
+        if len(order) > MAX_NAMED:
+            cycles["further networks with a cycle"] = lost[order[MAX_NAMED:]].sum()
         yield from (Dropped(cycle, "cyclic", float(weight)) for cycle, weight in cycles.items())

@@ -6,7 +6,7 @@ from math import prod
 
 from mocu.errors import InputError
 
-MOST_ENTRIES = 1 << 24
+MAX_ENTRIES = 1 << 24
 """In any product of factors, for one model."""
 KNOWN_COST = 1e-4
 """A product of known factors is formed once, and not for each model."""
@@ -23,7 +23,7 @@ def elimination_order(scopes: Sequence[Scope], radix: Mapping[str, int]) -> list
     if not found:
         raise InputError(
             "the network is too wide for exact inference: it needs a table of over "
-            f"{MOST_ENTRIES:,} entries for each model. Remove edges, or clamp or observe nodes."
+            f"{MAX_ENTRIES:,} entries for each model. Remove edges, or clamp or observe nodes."
         )
     return min(found)[1]
 
@@ -51,7 +51,7 @@ def _greedy(
     }
 
     def rank(variable: Variable) -> tuple[bool, int, int, Variable]:
-        large = (entries := size(variable)) > MOST_ENTRIES
+        large = (entries := size(variable)) > MAX_ENTRIES
         return large, 0 if large else rules[rule](variable), entries, variable
 
     ranks = {variable: rank(variable) for variable in near}

@@ -7,10 +7,10 @@ from itertools import combinations
 
 from mocu.errors import InputError
 from mocu.models.knowledge_network.network import Network
-from mocu.models.knowledge_network.schema import MOST_STEPS, States
+from mocu.models.knowledge_network.schema import MAX_STEPS, States
 
 STEADY, ALWAYS = -1, -2
-MOST_ALTERNATIVES = 8
+MAX_ALTERNATIVES = 8
 
 Variable = tuple[str, int]
 """A node at a time, which is 0 in a static network."""
@@ -48,8 +48,8 @@ class Reader:
             raise InputError(
                 f"{text.strip()!r} names a time, but the network is static. Set `steps`."
             )
-        if when.casefold() != "steady" and not (when.isdecimal() and int(when) <= MOST_STEPS):
-            raise InputError(f"a time is 'steady' or from 0 to {MOST_STEPS}, not {when!r}.")
+        if when.casefold() != "steady" and not (when.isdecimal() and int(when) <= MAX_STEPS):
+            raise InputError(f"a time is 'steady' or from 0 to {MAX_STEPS}, not {when!r}.")
         return self.network.node(name), int(when) if when.isdecimal() else STEADY
 
     def _literal(self, text: str, time: int | None) -> Event:
@@ -88,8 +88,8 @@ class Reader:
         events = list(map(self.event, given.split("|") if isinstance(given, str) else [given]))
         if not all(events):
             raise InputError("name at least one node, on each side of any |.")
-        if len(events) > MOST_ALTERNATIVES:
-            raise InputError(f"an event may have {MOST_ALTERNATIVES} alternatives at most.")
+        if len(events) > MAX_ALTERNATIVES:
+            raise InputError(f"an event may have {MAX_ALTERNATIVES} alternatives at most.")
         terms = [
             (-((-1.0) ** count), both(*some))
             for count in range(1, len(events) + 1)

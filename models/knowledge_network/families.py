@@ -11,9 +11,9 @@ from mocu.errors import InputError
 from mocu.models.knowledge_network.constraints import Shape, shape_of
 from mocu.models.knowledge_network.network import Network
 from mocu.models.knowledge_network.regions import Region, region_of
-from mocu.models.knowledge_network.voting import MOST_CLASSES, Class, Topic
+from mocu.models.knowledge_network.voting import MAX_CLASSES, Class, Topic
 
-MOST_TABLE = 4096
+MAX_TABLE = 4096
 
 Chosen = Mapping[int, Ints]
 """For each topic's number, the class of each model."""
@@ -47,15 +47,15 @@ class Family:
         self.parents = dict(zip(names, network.radices(names), strict=True))
         self.size, self.count = prod(self.parents.values()), prod(map(len, self._parts))
         self.may_be_empty = any(claim.ranges or len(claim.causes) > 1 for claim in claims)
-        if self.size > MOST_TABLE:
+        if self.size > MAX_TABLE:
             raise InputError(
                 f"{node!r} has {len(names)} possible parents, with {self.size:,} joint states. The "
-                f"limit for an uncertain table is {MOST_TABLE:,}. Put a node between them."
+                f"limit for an uncertain table is {MAX_TABLE:,}. Put a node between them."
             )
-        if self.may_be_empty and self.count > MOST_CLASSES:
+        if self.may_be_empty and self.count > MAX_CLASSES:
             raise InputError(
                 f"the statements about {node!r} make {self.count:,} classes; the limit is "
-                f"{MOST_CLASSES:,}. Round their ranges, so that they share ends."
+                f"{MAX_CLASSES:,}. Round their ranges, so that they share ends."
             )
         self._known = None
         if known and not disputed:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from mocu.models.knowledge_network.network import reach
-from mocu.wording import MOST_BARS
+from mocu.reports.bars import MAX_BARS
 
-MOST_NODES = 60
+MAX_NODES = 60
 ROW_HEIGHT = 0.95
 BENDS = np.array([0, *(side * k / 5 for k in range(1, 9) for side in (1, -1))])
 KNOWN, AGREED, DISPUTED = "#7a8591", "#1f6fb2", "#d98200"
@@ -20,7 +20,7 @@ Places = dict[str, tuple[float, float]]
 
 
 def size_for(records: Sequence[Record]) -> tuple[float, float]:
-    return 8.0, 1.2 + 0.36 * min(len(records), MOST_BARS)
+    return 8.0, 1.2 + 0.36 * min(len(records), MAX_BARS)
 
 
 def _rows(records: Sequence[Record], label: str, axes: Any) -> Any:
@@ -30,7 +30,7 @@ def _rows(records: Sequence[Record], label: str, axes: Any) -> Any:
 
 
 def intervals(queries: Sequence[Record], level: str, axes: Any) -> None:
-    queries = queries[:MOST_BARS]
+    queries = queries[:MAX_BARS]
     rows = _rows(queries, f"chance: mean and {level} credible interval", axes)
     axes.hlines(rows, [q["low"] for q in queries], [q["high"] for q in queries], AGREED)
     axes.plot([q["mean"] for q in queries], rows, "o", color=AGREED)
@@ -38,8 +38,8 @@ def intervals(queries: Sequence[Record], level: str, axes: Any) -> None:
 
 
 def weights(classes: Sequence[Record], updated: bool, axes: Any) -> None:
-    least = sorted(max(one["prior"], one["posterior"]) for one in classes)[-MOST_BARS:][0]
-    classes = [one for one in classes if max(one["prior"], one["posterior"]) >= least][:MOST_BARS]
+    least = sorted(max(one["prior"], one["posterior"]) for one in classes)[-MAX_BARS:][0]
+    classes = [one for one in classes if max(one["prior"], one["posterior"]) >= least][:MAX_BARS]
     rows = _rows(classes, "chance, among the classes of its topic", axes)
     bars = {"prior": "chance"} | ({"posterior": "posterior"} if updated else {})
     for k, ((label, key), colour) in enumerate(zip(bars.items(), (KNOWN, AGREED), strict=False)):

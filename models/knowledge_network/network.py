@@ -9,7 +9,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, suggestion
-from mocu.tables import fold
+from mocu.inputs.tables import fold
 
 BINARY = "no", "yes"
 _ABSENT = {"no", "false", "0", "absent", "off", "low", "negative", "n", "f", "inactive"}

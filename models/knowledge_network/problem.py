@@ -3,42 +3,37 @@
 from collections import Counter
 from copy import copy
 from functools import partial
-from hashlib import sha256
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mocu.arrays import Floats, log, ratio
-from mocu.decisions import LeastCost
-from mocu.engine.posterior import ImpossibleHistory, Posterior
+from mocu.campaigns.packing import study_digest
+from mocu.decisions import LeastCost, SquaredError
 from mocu.errors import located, require_distinct
+from mocu.experiments.catalogue import Catalogue
+from mocu.experiments.experiment import Experiment, History, Observation, experiments_of
+from mocu.experiments.measurements import Direct
 from mocu.models.knowledge_network.bif import read_bif
 from mocu.models.knowledge_network.cases import Cases, Term, read_cases
 from mocu.models.knowledge_network.circuit import Circuit, Results
 from mocu.models.knowledge_network.classes import Classes, Sample
 from mocu.models.knowledge_network.events import STEADY, Reader
 from mocu.models.knowledge_network.network import Network
-from mocu.models.knowledge_network.prediction import Predict
 from mocu.models.knowledge_network.questions import Cohort, Questions
 from mocu.models.knowledge_network.schema import KnowledgeNetwork
 from mocu.models.knowledge_network.statements import read_ballots
 from mocu.models.knowledge_network.tempering import Tempering
 from mocu.models.knowledge_network.voting import list_topics
-from mocu.problem import Experiment, History, Observation, Outcome, Problem
-from mocu.sampling_error import effective_models
+from mocu.problem import Problem
 from mocu.workload import Block, ideal_block_size
-
-if TYPE_CHECKING:
-    from mocu.results import Result
 
 USUAL_SECONDS = 4.0
 SAMPLES = 2000, 50_000
 """Without `samples`, as many as take the usual time, within these bounds."""
 TEMPERED_BLOCKS = 16
 TEMPERED_BLOCK = 500, 4096
-RENEW_BELOW = 0.1
-"""Models are drawn again when results leave less than this share of them effective."""
 PILOT = 2000
 
 
@@ -59,30 +54,41 @@ class KnowledgeProblem(Problem):
         if spec.data:
             self.cases = read_cases(spec.data, reader, self._circuit, questions.under)
 
-        self._tests: list[tuple[int, Floats]] = []
-        """For each statement to settle, its topic and (outcomes, classes) of likelihoods."""
-        self.experiments = (*self._settlements(), *(c.experiment for c in questions.cohorts))
+        self.sampled = bool(self.classes.families)
+        self._cohorts = {cohort.offer: cohort for cohort in questions.cohorts}
+        models = spec.samples or SAMPLES[1]
+        cohorts = experiments_of(list(self._cohorts), self._pilot, models, self.sampled)
+        self.experiments = (*self._settlements(), *cohorts)
         require_distinct([experiment.name for experiment in self.experiments], "experiments")
         if spec.decides:
             self.decision = LeastCost([operator.name for operator in questions.operators])
             plain = spec.undesirable and not any(i.cost or i.costs for i in spec.interventions)
             self.cost_name = "chance of the undesirable event" if plain else "cost"
         else:
-            self.decision, self.cost_name = Predict(list(questions.queries)), "squared error"
-        self.sampled = bool(self.classes.families)
+            self.decision = SquaredError(list(questions.queries), weighted=True, shown=2)
+            self.cost_name = "squared error"
         self._usual: Floats | None = None
         """The mean weight of each query, by which the rows' weights are divided."""
         if self.sampled and not spec.decides and spec.average == "bayes":
             self._usual = self._usual_weights()
-        files = (spec.network, spec.statements_file, spec.data)
-        content = [spec.model_dump_json(exclude={"network", "statements_file", "data"}).encode()]
-        content += [sha256(file.read_bytes() if file else b"").digest() for file in files]
-        self._content = sha256(b"".join(content)).hexdigest()
+        self._content = study_digest(spec)
         self._prepare(())
+
+    def _pilot(self) -> Block:
+        """What cohorts measure, in some models that fit the data."""
+        tempering = Tempering(self.classes, self._circuit, self.cases, self.classes.priors)
+        tables = tempering.draw(np.random.default_rng(self.spec.seed), TEMPERED_BLOCK[0]).tables
+        results = self._circuit.run(self.questions.steps, tables, TEMPERED_BLOCK[0])
+        return Block.of(self._measured(results))
+
+    def _measured(self, results: Results) -> dict[str, Floats]:
+        columns = (cohort.columns(results) for cohort in self.questions.cohorts)
+        return {key: values for own in columns for key, values in own.items()}
 
     def _settlements(self) -> list[Experiment]:
         """One for each claim that may or may not hold."""
         spec, experiments = self.spec, {}
+        radices = tuple(map(len, self.classes.priors))
         for k, topic in enumerate(self.classes.topics if spec.settle else ()):
             possible = self.classes.chances[k] > 0
             for ballot, holds in zip(topic.ballots, topic.holds, strict=True):
@@ -91,29 +97,28 @@ class KnowledgeProblem(Problem):
                     and (ballot.claim, ballot.name) not in experiments
                 ):
                     channel = np.where([holds, ~holds], 1 - spec.test_error, spec.test_error)
-                    self._tests.append((k, channel))
-                    experiments[ballot.claim, ballot.name] = Experiment(
-                        f"settle: {ballot.name}",
-                        ("holds", "fails"),
-                        spec.test_price,
-                        spec.test_error > 0,
+                    test = Direct(("holds", "fails"), channel, k, radices)
+                    experiments[ballot.claim, ballot.name] = Experiment.of(
+                        f"settle: {ballot.name}", test, spec.test_price, spec.test_error > 0
                     )
         return list(experiments.values())
 
     def _prepare(self, history: History) -> None:
         """Plan to draw models from the posterior given the data and `history`."""
-        self._drawn_for, self._weights, terms = history, list(self.classes.priors), []
-        for (experiment, outcome), times in Counter(history).items():
-            if cohort := self._cohort(experiment):
-                steps = tuple(step for ask in cohort.asks for step in ask.steps)
-                terms.append(Term(steps, partial(_repeated, cohort, outcome, times)))
-            else:
-                assert isinstance(outcome, int)
-                topic, channel = self._tests[experiment]
-                weights = self._weights[topic] * channel[outcome] ** times
-                self._weights[topic] = ratio(weights, weights.max())
+        self.drawn_for, self._weights, terms = history, list(self.classes.priors), []
+        for observation, times in Counter(history).items():
+            experiment = self.experiments[observation.experiment]
+            if isinstance(test := experiment.measurement, Direct):
+                assert isinstance(observation.outcome, int)
+                weights = self._weights[test.axis] * test.channel[observation.outcome] ** times
+                self._weights[test.axis] = ratio(weights, weights.max())
+            elif experiment.offer:
+                cohort = self._cohorts[experiment.offer]
+                logs = partial(_log_likelihood, self.catalogue, cohort, observation, times)
+                terms.append(Term(cohort.steps, logs))
         cases = self.cases._replace(terms=self.cases.terms + terms)
         self._tempering = Tempering(self.classes, self._circuit, cases, self._weights)
+        self.correlated = bool(self._tempering.parts)
 
         questions, families = self.questions, self.classes.families.values()
         kept = self.decision.width + 2 * len(questions.queries) + 4
@@ -129,17 +134,15 @@ class KnowledgeProblem(Problem):
         self.models = (self.spec.samples or int(round(usual, -3))) if self.sampled else 1
         passing = self.model_bytes + 8 * (sum(f.size for f in families) + len(questions.steps))
         self.block_size = min(1 << 15, ideal_block_size(self.models, passing, self.model_seconds))
-        if self.tempered:
+        if self.correlated:
             self.block_size = int(np.clip(-(-self.models // TEMPERED_BLOCKS), *TEMPERED_BLOCK))
             self.models = self.block_size * max(TEMPERED_BLOCKS, self.blocks)
 
-    @property
-    def tempered(self) -> bool:
-        return bool(self._tempering.parts)
-
     def fingerprint(self) -> str | None:
         """Cheap models are drawn again sooner than they are read."""
-        return repr((self._content, self._drawn_for)) if self.model_seconds > 3e-6 else None
+        if self.model_seconds <= 3e-6 or self._content is None:
+            return None
+        return repr((self._content, self.drawn_for))
 
     def draw(self, block: int) -> Sample:
         return self._tempering.draw(
@@ -176,17 +179,14 @@ class KnowledgeProblem(Problem):
         models, (chosen, tables) = len(span), self.draw(block)
         results = self._circuit.run(questions.steps, tables, models)
         answers = np.array([ask.value(results) for ask in questions.queries.values()])
+        levels = np.array([chosen[k] for k in range(len(chosen))], np.int16)
         data: dict[str, Any] = {
-            "classes": np.array([chosen[k] for k in range(len(chosen))], np.int16).reshape(
-                -1, models
-            ),
+            "levels": levels.reshape(-1, models).T,
             "answers": answers.reshape(-1, models).clip(0, 1),
             "weights": self._query_weights(results, models),
         }
-        data |= {
-            f"cohort {k}": cohort.values(results) for k, cohort in enumerate(questions.cohorts)
-        }
-        if isinstance(self.decision, Predict):
+        data |= self._measured(results)
+        if isinstance(self.decision, SquaredError):
             if self._usual is not None:
                 data["weights"] /= self._usual
             rows, best = self.decision.rows(data["answers"], data["weights"]), np.zeros(models)
@@ -197,46 +197,11 @@ class KnowledgeProblem(Problem):
         if questions.evidence is not None:
             chance = results[questions.evidence]
             log_prior = log(chance if self.spec.average == "bayes" else np.sign(chance))
-        drawn = Block(span.start, log_prior, rows, best, data)
-        # The engine multiplies by the history's likelihood, which these draws already reflect.
-        for observation, times in Counter(self._drawn_for).items():
-            seen = self.log_likelihood(drawn, observation)
-            log_prior -= times * np.where(seen > -np.inf, seen, 0)
-        return drawn
+        return Block(span.start, log_prior, rows, best, data)
 
-    def _cohort(self, experiment: int) -> Cohort | None:
-        number = experiment - len(self._tests)
-        return self.questions.cohorts[number] if number >= 0 else None
-
-    def _observed(self, block: Block, experiment: int) -> Floats:
-        return block.data[f"cohort {experiment - len(self._tests)}"]
-
-    def likelihood(self, block: Block, experiment: int) -> Floats:
-        if cohort := self._cohort(experiment):
-            return cohort.chances(self._observed(block, experiment))
-        topic, channel = self._tests[experiment]
-        return channel.take(block.data["classes"][topic], axis=1)
-
-    def log_likelihood(self, block: Block, observation: Observation) -> Floats:
-        if cohort := self._cohort(observation.experiment):
-            return cohort.log_likelihood(self._observed(block, observation[0]), observation.outcome)
-        return super().log_likelihood(block, observation)
-
-    def parse_outcome(self, experiment: int, told: object) -> Outcome:
-        if (cohort := self._cohort(experiment)) and cohort.count:
-            return cohort.count.parse(cohort.experiment.name, told)
-        return super().parse_outcome(experiment, told)
-
-    def renew(self, posterior: Posterior) -> "KnowledgeProblem | None":
-        if not posterior.history or not self.sampled:
-            return None
-        try:
-            if effective_models(posterior) >= RENEW_BELOW * self.models:
-                return None
-        except ImpossibleHistory:
-            pass  # perhaps only among the models that were drawn
+    def renew(self, history: History) -> "KnowledgeProblem | None":
         renewed = copy(self)
-        renewed._prepare(tuple(sorted(posterior.history)))
+        renewed._prepare(tuple(sorted(history, key=repr)))
         return renewed if renewed._possible() else None
 
     def _possible(self) -> bool:
@@ -257,19 +222,11 @@ class KnowledgeProblem(Problem):
                 named[f"P({node}={states[node][1]}{condition and ' | '}{condition})"] = row
         return named
 
-    def describe(self, posterior: Posterior) -> dict[str, float]:
-        from mocu.models.knowledge_network.findings import describe
 
-        return describe(self, posterior)
-
-    def annotate(self, result: "Result", posterior: Posterior) -> "Result":
-        from mocu.models.knowledge_network.findings import with_findings
-
-        return with_findings(result, self, posterior)
-
-
-def _repeated(cohort: Cohort, outcome: Outcome, times: int, results: Results) -> Floats:
-    return times * cohort.log_likelihood(cohort.values(results), outcome)
+def _log_likelihood(
+    catalogue: Catalogue, cohort: Cohort, observation: Observation, times: int, results: Results
+) -> Floats:
+    return times * catalogue.log_likelihood(Block.of(cohort.columns(results)), observation)
 
 
 def _network(spec: KnowledgeNetwork) -> Network:
@@ -290,13 +247,15 @@ def _network(spec: KnowledgeNetwork) -> Network:
 
 
 def _initial(spec: KnowledgeNetwork, network: Network) -> dict[str, Floats]:
-    """Each node's law at step 0: even, unless the study gives a state or a chance."""
-    laws = {node: np.full(len(states), 1 / len(states)) for node, states in network.states.items()}
+    """Each node's distribution at step 0: even, unless the study gives a state or a chance."""
+    chances = {
+        node: np.full(len(states), 1 / len(states)) for node, states in network.states.items()
+    }
     for name, given in spec.initial.items():
         with located(f"initial.{name}"):
             node = network.node(name)
             if isinstance(given, str):
-                laws[node] = np.eye(len(laws[node]))[network.state(node, given)]
+                chances[node] = np.eye(len(chances[node]))[network.state(node, given)]
             else:
-                laws[network.require_signed(node)] = np.array([1 - given, given], float)
-    return laws
+                chances[network.require_signed(node)] = np.array([1 - given, given], float)
+    return chances

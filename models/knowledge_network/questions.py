@@ -1,22 +1,25 @@
 """All that a study asks of each model: its queries, its operators' costs and its cohorts."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from mocu.arrays import Floats, log, ratio
+from mocu.arrays import Floats, ratio
 from mocu.errors import InputError, located, require_distinct
-from mocu.measurements import Count
+from mocu.experiments.experiment import Measurable, Offer, event_names, trial_of
+from mocu.experiments.measurements import Categorical
+from mocu.experiments.schema import Measured
+from mocu.inputs.user_code import Code
 from mocu.models.knowledge_network import schema
 from mocu.models.knowledge_network.circuit import Circuit, Results
 from mocu.models.knowledge_network.events import ALWAYS, Clamps, Event, Reader, Union, both, clamped
-from mocu.problem import Experiment, Outcome
+from mocu.workload import Block
 
-MOST_OUTCOMES = 256
+MAX_OUTCOMES = 256
 
 
 class Ask(NamedTuple):
@@ -42,25 +45,25 @@ class Operator(NamedTuple):
     ask: Ask
 
 
-@dataclass(frozen=True)
-class Cohort:
-    """One case with an `Ask` for each outcome, or a count of the cases that show one event."""
+class Cohort(NamedTuple):
+    """An experiment on new cases, with the chances that it needs under their keys in a block."""
 
-    experiment: Experiment
-    asks: list[Ask]
-    count: Count | None
+    offer: Offer
+    asks: dict[str, Ask]
 
-    def values(self, results: Results) -> Floats:
-        values = np.array([ask.value(results) for ask in self.asks]).clip(0, 1)
-        if not self.count and not np.allclose(values.sum(axis=0), 1):
-            raise InputError(f"in some models no case meets `given` of {self.experiment.name!r}.")
-        return values
+    @property
+    def steps(self) -> tuple[int, ...]:
+        return tuple(step for ask in self.asks.values() for step in ask.steps)
 
-    def chances(self, values: Floats) -> Floats:
-        return self.count.chances(values[0]) if self.count else values
+    def columns(self, results: Results) -> dict[str, Floats]:
+        columns = {key: ask.value(results).clip(0, 1) for key, ask in self.asks.items()}
+        if not self.offer.sized and not np.allclose(sum(columns.values()), 1):
+            raise InputError(f"in some models no case meets `given` of {self.offer.name!r}.")
+        return columns
 
-    def log_likelihood(self, values: Floats, outcome: Outcome) -> Floats:
-        return self.count.log_likelihood(values[0], outcome) if self.count else log(values[outcome])  # type: ignore[index]
+
+def _stacked(keys: Sequence[str], block: Block) -> Floats:
+    return np.array([block.data[key] for key in keys])
 
 
 class Questions:
@@ -79,15 +82,15 @@ class Questions:
             with located(f"queries[{k}]" if spec.queries else f"the chance of {query.target!r}"):
                 queries += self._queries(query)
         self.operators = self._operators(spec) if spec.decides else []
-        self.cohorts = []
+        self.cohorts: list[Cohort] = []
         for cohort in spec.experiments:
             with located(f"experiment {cohort.name!r}"):
-                self.cohorts.append(self._cohort(cohort))
+                self.cohorts.append(self._cohort(cohort, spec.functions))
         require_distinct([name for name, _ in queries], "queries")
         require_distinct([operator.name for operator in self.operators], "operators")
         self.queries: dict[str, Ask] = dict(queries)
         asks = [*self.queries.values(), *(operator.ask for operator in self.operators)]
-        asks += [ask for cohort in self.cohorts for ask in cohort.asks]
+        asks += [ask for cohort in self.cohorts for ask in cohort.asks.values()]
         self.steps = tuple({*self._conditions, *(step for ask in asks for step in ask.steps)})
         self.conditions = tuple(self._conditions)
         for step, chance in circuit.run_possible(self.conditions).items():
@@ -173,29 +176,49 @@ class Questions:
             if node in upstream and self.clamp.get((node, ALWAYS)) != k
         ]
 
-    def _cohort(self, cohort: schema.Cohort) -> Cohort:
-        reader, observe = self._reader, cohort.observe
-        given, do = reader.event(cohort.given), reader.clamps(cohort.do)
-        if cohort.cases > 1:
-            if len(observe) > 1:
+    def _cohort(self, keys: schema.Cohort, code: Code) -> Cohort:
+        reader, asks = self._reader, dict[str, Ask]()
+        given, do = reader.event(keys.given), reader.clamps(keys.do)
+
+        def column(ask: Ask) -> str:
+            asks[key := f"cohort {len(self.cohorts)}: {len(asks)}"] = ask
+            return key
+
+        def chance(part: Measured, event: str) -> str:
+            own = part if isinstance(part, schema.CohortGroup) else keys
+            setting = both(given, reader.event(own.given)), {**do, **reader.clamps(own.do)}
+            return column(self._ask(reader.union(event)[1], *setting))
+
+        if keys.observe and keys.cases == 1:
+            outcomes = self._outcomes(keys.observe)
+            columns = [column(self._ask(union, given, do)) for union in outcomes.values()]
+            return Cohort(
+                Offer(keys, Categorical(tuple(outcomes), partial(_stacked, columns))), asks
+            )
+        names = event_names(sorted(reader.network.signed), reader.union)
+        if keys.observe:
+            if len(keys.observe) > 1:
                 raise InputError("with several cases, `observe` is one event, which is counted.")
-            count = Count(cohort.cases)
-            experiment = count.experiment(cohort.name, cohort.price, cohort.repeatable)
-            return Cohort(experiment, [self._ask(reader.union(observe[0])[1], given, do)], count)
+            names = event_names(keys.observe, reader.union)
+            keys = keys.model_copy(update={"binomial": keys.observe[0], "sizes": [keys.cases]})
+        return Cohort(Offer(keys, trial_of(keys, Measurable(names, code, chance, True))), asks)
+
+    def _outcomes(self, observe: Sequence[str]) -> dict[str, Union]:
+        """Of one case."""
+        reader = self._reader
         outcomes: dict[str, Union]
         if len(observe) == 1 and not reader.names_node(observe[0]):
             union = reader.union(observe[0])[1]
             outcomes = {"no": [(1.0, {}), *((-w, event) for w, event in union)], "yes": union}
         else:
             each = [list(reader.each_state(node)) for node in observe]
-            if prod(map(len, each)) > MOST_OUTCOMES:
+            if prod(map(len, each)) > MAX_OUTCOMES:
                 raise InputError(
-                    f"these nodes have over {MOST_OUTCOMES} joint states. Observe fewer."
+                    f"these nodes have over {MAX_OUTCOMES} joint states. Observe fewer."
                 )
             events = (both(*events) for events in product(*each))
             outcomes = {reader.text(e): [(1.0, e)] for e in events if all(e.values())}
             if len(observe) == 1:
                 states = reader.network.states[reader.variable(observe[0])[0]]
                 outcomes = dict(zip(states, outcomes.values(), strict=True))
-        experiment = Experiment(cohort.name, tuple(outcomes), cohort.price, cohort.repeatable)
-        return Cohort(experiment, [self._ask(u, given, do) for u in outcomes.values()], None)
+        return outcomes

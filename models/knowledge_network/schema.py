@@ -5,13 +5,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from mocu.engine.posterior import Posterior
 from mocu.errors import suggestion
+from mocu.experiments.schema import MAX_GROUPS, ExperimentKeys, Group, Size
+from mocu.inputs.schema import DataFile, Names, Price, Probability, Schema, Seed, listed
+from mocu.models.knowledge_network.details import KnowledgeDetails
 from mocu.models.knowledge_network.intervals import parse_interval
 from mocu.problem import Problem
-from mocu.schema import DataFile, Price, Probability, Schema, Seed, listed
-from mocu.study import DecisionModel
+from mocu.results import Findings, Plan
+from mocu.study import DecisionModel, WithMeasuringCode
 
-MOST_STEPS = 1000
+MAX_STEPS = 1000
 BOUND = re.compile(r"p[01]*")
 """The key of a bound: `p` for every entry, or with a digit for each cause."""
 
@@ -49,7 +53,6 @@ def _keyed(key: str) -> BeforeValidator:
 
 
 Range = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[list[str], BeforeValidator(listed)]
 States = str | dict[str, str | bool | int]
 """Text such as "smoke & !xray & age=old", or a table from nodes to states."""
 
@@ -112,19 +115,42 @@ class Intervention(Schema):
     """Weighted events that count under this operator only."""
 
 
-class Cohort(Schema):
-    """Observe new cases: the states of one, or how many of `cases` show an event."""
+class CohortGroup(Group):
+    """Some of the cases, such as one arm of a trial."""
 
-    name: str
-    observe: Names = Field(min_length=1)
     given: States = ""
+    """What holds of this group's cases, beside the experiment's own `given`."""
     do: States = ""
-    cases: Annotated[int, Field(ge=1, le=10**9)] = 1
-    price: Price = 0.0
+    """What is set in this group, beside the experiment's own `do`."""
+
+
+class Cohort(ExperimentKeys):
+    """Observe new cases. In what is measured, an event stands for its chance."""
+
+    FORMS = ("observe",)
+    observe: Annotated[Names, Field(min_length=1)] | None = None
+    """Nodes whose states one case shows or, with several `cases`, an event that is counted."""
+    cases: Size = 1
+    """How many are observed."""
+    given: States = ""
+    """What holds of the cases."""
+    do: States = ""
+    """What is set in them."""
+    groups: list[CohortGroup] = Field([], max_length=MAX_GROUPS)  # type: ignore[assignment]
+    """The cases are divided among these."""
     repeatable: bool = True
+    """Whether it may be run again, on new cases."""
+
+    @model_validator(mode="after")
+    def _cases_of_what_is_observed(self) -> Self:
+        if self.observe is None and self.cases > 1:
+            raise ValueError("`cases` goes with `observe`. Give `sizes` instead.")
+        if self.observe is not None and self.settings:
+            raise ValueError("`settings` do not apply to `observe`.")
+        return self
 
 
-class KnowledgeNetwork(DecisionModel):
+class KnowledgeNetwork(WithMeasuringCode, DecisionModel):
     kind: Literal["knowledge-network"] = "knowledge-network"
     network: DataFile | None = None
     tables: dict[str, Annotated[KnownTable, BeforeValidator(_lone_chances)]] = {}
@@ -137,7 +163,7 @@ class KnowledgeNetwork(DecisionModel):
     classes: Literal["features", "statements"] = "features"
     data: DataFile | None = None
 
-    steps: Annotated[int, Field(ge=1, le=MOST_STEPS)] | Literal["steady"] | None = None
+    steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["steady"] | None = None
     """Makes the network dynamic. Events are read at this time unless they name another."""
     initial: dict[str, bool | Probability | str] = {}
     clamp: States = ""
@@ -189,3 +215,13 @@ class KnowledgeNetwork(DecisionModel):
         from mocu.models.knowledge_network.problem import KnowledgeProblem
 
         return KnowledgeProblem(self)
+
+    def findings(self, posterior: Posterior, plan: Plan) -> Findings[KnowledgeDetails]:
+        from mocu.models.knowledge_network.findings import findings
+
+        return findings(posterior)
+
+    def summary(self, posterior: Posterior) -> dict[str, float]:
+        from mocu.models.knowledge_network.findings import summary
+
+        return summary(posterior)

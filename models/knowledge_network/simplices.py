@@ -15,9 +15,9 @@ import numpy as np
 from mocu.arrays import Floats, Ints
 from mocu.models.knowledge_network.constraints import Row
 
-MOST_ENTRIES = 8
-MOST_VERTICES = 120
-MOST_SIMPLICES = 4000
+MAX_ENTRIES = 8
+MAX_VERTICES = 120
+MAX_SIMPLICES = 4000
 
 Vertices = list[tuple[tuple[int, ...], int]]
 """Homogeneous coordinates, and a bit for each inequality that is tight there."""
@@ -41,7 +41,7 @@ def choose(rng: np.random.Generator, weights: Floats, count: int) -> Ints:
 
 class Simplices:
     def __init__(self, size: int, rows: Sequence[Row]) -> None:
-        if size > MOST_ENTRIES:
+        if size > MAX_ENTRIES:
             raise TooIntricate
         vertices = _vertices(size, rows)
         self.empty = not vertices
@@ -100,7 +100,7 @@ def _vertices(size: int, rows: Sequence[Row]) -> Vertices:
                     point = [near_slack * b - far_slack * a for a, b in zip(near, far, strict=True)]
                     divisor = gcd(*point)
                     vertices.append((tuple(x // divisor for x in point), shared | bit))
-        if len(vertices) > MOST_VERTICES:
+        if len(vertices) > MAX_VERTICES:
             raise TooIntricate
     return vertices
 
@@ -120,7 +120,7 @@ def _triangulate(vertices: Vertices) -> list[tuple[int, ...]]:
         sides = {face & wall for wall in walls} - {face}
         facets = (s for s in sorted(sides) if not any(s & t == s != t for t in sides))
         found = [(apex, *base) for side in facets if not side >> apex & 1 for base in cones(side)]
-        if len(found) > MOST_SIMPLICES:
+        if len(found) > MAX_SIMPLICES:
             raise TooIntricate
         return found
 

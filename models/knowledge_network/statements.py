@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from mocu.errors import InputError, located, suggestion
+from mocu.inputs.tables import DataTable, fold
 from mocu.models.knowledge_network.claims import ANTAGONISM, MONOTONE, Ballot, Claim
 from mocu.models.knowledge_network.intervals import Interval, parse_interval, rounded
 from mocu.models.knowledge_network.network import Network
 from mocu.models.knowledge_network.schema import BOUND, KnowledgeNetwork, Statement
-from mocu.tables import DataTable, fold
 
-MOST_CAUSES = 12
+MAX_CAUSES = 12
 BLANKS = "", "n/a", "#n/a", "nan"
 
 _KINDS = {
@@ -132,8 +132,8 @@ def _check_nodes(statement: Statement, causes: list[str], effect: str, dynamic: 
         raise InputError("give a `cause`, or else only `p`, which bounds the effect's chance.")
     if len(set(causes)) < len(causes):
         raise InputError("a cause is listed twice.")
-    if len(causes) > MOST_CAUSES:
-        raise InputError(f"there are {len(causes)} causes; the limit is {MOST_CAUSES}.")
+    if len(causes) > MAX_CAUSES:
+        raise InputError(f"there are {len(causes)} causes; the limit is {MAX_CAUSES}.")
     if len(causes) == 1 and relation in _KINDS and relation not in ("raises", "lowers"):
         raise InputError(f"{relation!r} needs two causes or more.")
     if effect in causes and not dynamic:

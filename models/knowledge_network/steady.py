@@ -9,7 +9,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 
-MOST_STATES = 1024
+MAX_STATES = 1024
 MIXING, TRAPPING = 1e-14, 1e-9
 """ε where every state leads to every other, and where rounding could favour one of two traps."""
 

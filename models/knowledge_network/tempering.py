@@ -11,17 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mocu.arrays import Floats, binned, log, resample
+from mocu.arrays import Floats, Ints, binned, log
 from mocu.errors import ConvergenceError
 from mocu.models.knowledge_network.cases import Cases, Term
 from mocu.models.knowledge_network.circuit import Circuit
 from mocu.models.knowledge_network.classes import Classes, Sample
 from mocu.models.knowledge_network.network import linked
+from mocu.sampling.smc import Increments, temper
 
 KEPT_SHARE = 0.7
 """Of the effective sample size, at each stage."""
 FLATTENING = 0.25
-MOST_STAGES = 2000
 USUAL_STAGES = 12
 SWEEPS = 2
 PROPOSALS = 4
@@ -76,37 +76,28 @@ class Tempering:
     def draw(self, rng: np.random.Generator, models: int) -> Sample:
         sample = self._classes.draw(rng, models, self._start)
         for part in self.parts:
-            self._temper(rng, part, sample, models)
+            if not temper(_Path(self, part, sample, models, rng), rng, KEPT_SHARE):
+                raise ConvergenceError(
+                    "no sampled model gives the data any chance. Raise `samples`."
+                )
         return sample
 
-    def _temper(self, rng: np.random.Generator, part: _Part, sample: Sample, models: int) -> None:
-        (chosen, tables), power = sample, 0.0
-        sums = self._sums([term for term, _ in part.terms], tables, models)
-        for _ in range(MOST_STAGES):
-            score = sums.sum(axis=0) + sum(self._rest[k][chosen[k]] for k in part.topics)
-            for node in filter(self._counts.__contains__, part.nodes):
-                counts, chances = self._counts[node].ravel(), [tables[node], 1 - tables[node]]
-                score += counts[counts > 0] @ log(np.vstack(chances)[counts > 0])
-            rise, weights = _next_stage(score, 1 - power)
-            power = 1.0 if rise == 1 - power else power + rise
-            # Shuffled, so that the parts of one model stay independent.
-            kept = rng.permutation(resample(weights, len(weights), rng))
-            sums = sums[:, kept]
-            chosen.update({topic: chosen[topic][kept] for topic in part.topics})
-            tables.update({node: tables[node][:, kept] for node in part.nodes})
-            for node in part.nodes * (LAST_ROUNDS if power == 1 else 1):
-                self._move(rng, node, part, sample, sums, power)
-            if power == 1:
-                return
-        raise ConvergenceError(f"the data were not absorbed in {MOST_STAGES} stages.")
+    def score(self, part: _Part, sample: Sample, sums: Floats) -> Floats:
+        """The logarithm of all that is raised to the power."""
+        chosen, tables = sample
+        score = sums.sum(axis=0) + sum(self._rest[k][chosen[k]] for k in part.topics)
+        for node in filter(self._counts.__contains__, part.nodes):
+            counts, chances = self._counts[node].ravel(), [tables[node], 1 - tables[node]]
+            score += counts[counts > 0] @ log(np.vstack(chances)[counts > 0])
+        return score
 
-    def _sums(self, terms: list[Term], tables: dict[str, Floats], models: int) -> Floats:
+    def sums(self, terms: list[Term], tables: dict[str, Floats], models: int) -> Floats:
         """(terms, models) of log likelihoods."""
         steps = tuple(step for term in terms for step in term.steps)
         results = self._circuit.run(steps, tables, models)
         return np.array([term.log_likelihood(results) for term in terms]).reshape(-1, models)
 
-    def _move(
+    def move(
         self,
         rng: np.random.Generator,
         node: str,
@@ -130,14 +121,12 @@ class Tempering:
                 own = np.concatenate([binned(entries, row, region.size) for row in counts])
                 widths = np.full(len(members), 4.0)
                 if touched:
-                    spread = points.std(axis=1).mean() if len(members) > 8 else 0.1
-                    widths = (spread + 1e-9) * np.exp(rng.uniform(-1.5, 3.0, len(members)))
+                    sd = points.std(axis=1).mean() if len(members) > 8 else 0.1
+                    widths = (sd + 1e-9) * np.exp(rng.uniform(-1.5, 3.0, len(members)))
                 sweeps = 1 if touched else SWEEPS
                 moved[:, members] = region.climber.move(rng, points, own, sweeps, widths)[entries]
             if touched:
-                new = self._sums(
-                    [part.terms[k][0] for k in touched], tables | {node: moved}, models
-                )
+                new = self.sums([part.terms[k][0] for k in touched], tables | {node: moved}, models)
                 gain = power * (new.sum(axis=0) - sums[touched].sum(axis=0))
                 accepted = gain > -rng.standard_exponential(models)
                 sums[touched] = np.where(accepted, new, sums[touched])
@@ -145,14 +134,31 @@ class Tempering:
             tables[node] = moved
 
 
-def _next_stage(score: Floats, most: float) -> tuple[float, Floats]:
-    """The largest rise in power that keeps enough models effective, and their weights."""
-    if not np.isfinite(score).any():
-        raise ConvergenceError("no sampled model gives the data any chance. Raise `samples`.")
-    score, rise = score - score.max(), most
-    needed = KEPT_SHARE * np.isfinite(score).sum()
-    while True:
-        weights = np.exp(rise * score)
-        if weights.sum() ** 2 >= needed * (weights @ weights):
-            return rise, weights
-        rise *= 0.7
+class _Path:
+    """One part's models as particles. Time is the power of the likelihood."""
+
+    end = 1.0
+
+    def __init__(
+        self,
+        tempering: Tempering,
+        part: _Part,
+        sample: Sample,
+        count: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._tempering, self._part, self._sample, self._rng = tempering, part, sample, rng
+        self._sums = tempering.sums([term for term, _ in part.terms], sample.tables, count)
+        self.count = count
+
+    def increments(self, time: float) -> Increments:
+        score = self._tempering.score(self._part, self._sample, self._sums)
+        return lambda later: (later - time) * score
+
+    def move(self, kept: Ints, time: float) -> None:
+        part, (chosen, tables) = self._part, self._sample
+        self._sums = self._sums[:, kept]
+        chosen.update({topic: chosen[topic][kept] for topic in part.topics})
+        tables.update({node: tables[node][:, kept] for node in part.nodes})
+        for node in part.nodes * (LAST_ROUNDS if time == self.end else 1):
+            self._tempering.move(self._rng, node, part, self._sample, self._sums, time)

@@ -24,7 +24,7 @@ from mocu.models.knowledge_network.claims import MONOTONE, Ballot, Claim, listin
 from mocu.models.knowledge_network.intervals import Interval, interval_text
 from mocu.models.knowledge_network.network import linked
 
-MOST_CLASSES = 5000
+MAX_CLASSES = 5000
 
 Class = tuple[Claim, ...]
 T = TypeVar("T", bound=Hashable)
@@ -133,9 +133,9 @@ def _topic(ballots: list[Ballot], dynamic: bool, vote: "_Vote") -> Topic:
 
 
 def _require_few(count: int, ballots: Sequence[Ballot]) -> None:
-    if count > MOST_CLASSES:
+    if count > MAX_CLASSES:
         raise InputError(
-            f"the statements around {ballots[0].cited()} make over {MOST_CLASSES:,} classes. "
+            f"the statements around {ballots[0].cited()} make over {MAX_CLASSES:,} classes. "
             "Round their ranges, so that they share ends."
         )
 

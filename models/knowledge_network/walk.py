@@ -14,7 +14,7 @@ from scipy import sparse
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import ConvergenceError
-from mocu.lanes import LANES, aligned
+from mocu.kernels.simd import LANES, aligned
 from mocu.models.knowledge_network.constraints import Row
 from mocu.models.knowledge_network.network import linked
 from mocu.models.knowledge_network.walk_kernels import climb, sweep
@@ -23,9 +23,9 @@ PILOT_DRAWS = 128
 PILOT_CORRELATION = 0.3
 LEFT_CORRELATION = 0.02
 """Between one draw and the next, extrapolated from the pilot."""
-MOST_WORK = 3e7
+MAX_WORK = 3e7
 """Slacks updated for one draw."""
-MOST_DENSE = 512
+MAX_DENSE = 512
 SURE_RADIUS = 1e-6
 """Well above the tolerance of the linear programme."""
 
@@ -136,7 +136,7 @@ class Walk(Polytope):
         draws = np.tile(self._inside[:, None], (1, 1, LANES))
         while True:
             moves = self.moves(self.axes(draws.mean(axis=(0, 2)), dense))
-            if sweeps * len(moves.row) > MOST_WORK:
+            if sweeps * len(moves.row) > MAX_WORK:
                 raise ConvergenceError(
                     f"a class of tables with {self.size} entries is too narrow to sample. Widen "
                     "its ranges, or give the effect fewer causes."
@@ -148,7 +148,7 @@ class Walk(Polytope):
                 return moves, int(np.ceil(sweeps * factor)), draws[-1]
             # The first rounds only find the centre, on which the directions depend.
             sweeps *= 1 if rounds < 3 else 2
-            if not dense and sweeps > 8 * self.size and self.size <= MOST_DENSE:
+            if not dense and sweeps > 8 * self.size and self.size <= MAX_DENSE:
                 sweeps, dense, rounds = 1, True, 0
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:

@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.lanes import LANES, Lanes, kernel, load, minimum, splat, step, store
+from mocu.kernels.simd import LANES, Lanes, kernel, load, minimum, splat, step, store
 
 
 @step

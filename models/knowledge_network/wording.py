@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from mocu.document import Figure, Section, Table, Text, number, with_error
 from mocu.models.knowledge_network import figures
+from mocu.reports.document import Figure, Section, Table, Text, number, with_error
 
 FEW_EFFECTIVE = 100
 
@@ -16,7 +16,7 @@ def sections(found: dict[str, Any], nodes: list[str], lead: bool) -> list[Sectio
         parts.append(Text(f"Statements replace the known table of: {', '.join(replaced)}."))
     if found["cases"]:
         parts.append(Text(f"The statements were updated with {found['cases']:,.10g} cases."))
-    if found["edges"] and len(nodes) <= figures.MOST_NODES:
+    if found["edges"] and len(nodes) <= figures.MAX_NODES:
         places, size = figures.layers(nodes, found["edges"])
         parts.append(Figure("The network", partial(figures.network, places, found["edges"]), size))
     return parts

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from mocu.arrays import Ints
-from mocu.document import Answer, Cell, Section, Table, Text, counted, number
 from mocu.errors import InputError
 from mocu.models.regression_design.profiles import Profiles
+from mocu.reports.answer import Answer
+from mocu.reports.document import Cell, Section, Table, Text, counted, number
 
 Rows = tuple[dict[str, Any], ...]
 """Each has a `point`, with a setting for each factor, and its `weight` or its `runs`."""
@@ -98,7 +99,7 @@ class OptimalDesign(Answer):
         return [dict(exact.design[k]["point"]) for k in exact.order] if exact else []
 
     def save_run_sheet(self, path: str | PathLike[str]) -> None:
-        from mocu.export import write_csv
+        from mocu.reports.export import write_csv
 
         if self.exact is None:
             raise InputError("a run sheet needs an exact design: give `runs`, or a `budget`.")

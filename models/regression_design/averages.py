@@ -17,19 +17,19 @@ from mocu.arrays import Floats, Ints
 from mocu.engine.queries import ByBlock
 from mocu.engine.shard import WeightedBlock
 from mocu.errors import InputError, located
+from mocu.inputs.priors.joint import Values
+from mocu.inputs.user_code import model_text
 from mocu.models.regression_design import information as algebra
 from mocu.models.regression_design.curves import Differenced
 from mocu.models.regression_design.information import Swaps, View, triangle, weighted_rows
 from mocu.models.regression_design.response import Inputs, count_of, part_of
 from mocu.models.regression_design.setting import Member
-from mocu.priors.joint import Values
-from mocu.user_code import model_text
 from mocu.workload import Block, Workload
 
-MOST_BLOCKS = 32
+MAX_BLOCKS = 32
 TILE = 1 << 17
 """Doubles in an intermediate array, so that it stays in the processor's cache."""
-MOST_STORED_BYTES = 3 * 10**8
+MAX_STORED_BYTES = 3 * 10**8
 PASSES = 20
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ class Averages(Workload):
         counts = [len(member.nodes.weights) for member in members]
         width, points = max(len(m.response.names) for m in members), count_of(candidates[0])
         self.models = sum(counts)
-        self.block_size = max(-(-self.models // MOST_BLOCKS), 32, 16 * TILE // (width * points))
+        self.block_size = max(-(-self.models // MAX_BLOCKS), 32, 16 * TILE // (width * points))
         self._firsts = np.cumsum([0, *counts]).tolist()
         self._spans = [
             range(start, min(start + self.block_size, stop))
@@ -56,7 +56,7 @@ class Averages(Workload):
         ]
         self.noisy = any(isinstance(member.response.curve, Differenced) for member in members)
         """Whether slopes come from differences of a user's function, which is slow too."""
-        self._stores = self.noisy and 8 * self.models * width * points <= MOST_STORED_BYTES
+        self._stores = self.noisy and 8 * self.models * width * points <= MAX_STORED_BYTES
         self.model_bytes = 8 * width * (width * (4 + len(members[0].targets)) + 100)
         self.model_bytes += 8 * width * points * self._stores
         self.model_seconds = PASSES * points * width * (2e-8 if self.noisy else 2e-9)

@@ -14,7 +14,7 @@ from mocu.errors import ConvergenceError, InputError
 from mocu.models.regression_design.continuous import Optimum, optimise
 from mocu.models.regression_design.objective import Aim, Objective, weighed
 
-MOST_ROUNDS = 40
+MAX_ROUNDS = 40
 
 
 def optimise_within_limits(
@@ -26,7 +26,7 @@ def optimise_within_limits(
     """
     given, start, before = objective.aim, None, np.inf
     aim = replace(given, stiffness=10.0)
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         # A hair inside the limits, so that rounding cannot leave the design outside them.
         margin = 0.2 * tolerance / (1 + aim.multipliers.sum())
         aim = replace(aim, floors=given.floors + margin)

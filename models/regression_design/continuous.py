@@ -19,8 +19,8 @@ from mocu.models.regression_design.sliding import merged, slide, snapped
 from mocu.models.regression_design.stencil import climb
 from mocu.models.regression_design.weights import NOISE, best_weights, fewest_weights, supporting
 
-MOST_ROUNDS = 150
-MOST_FAILURES = 4
+MAX_ROUNDS = 150
+MAX_FAILURES = 4
 """Of polishing, after which the rounds go on without it."""
 CLOSE = 0.03
 """The relative gap on the grid below which points leave it."""
@@ -84,11 +84,11 @@ def optimise(objective: Objective, tolerance: float, start: Measure | None = Non
     working = _joined(start, anchors, 1e-3)
     accuracy, near, failures = 0.01 if start else 0.1, bool(start), 0
     best, kept, to_beat = -np.inf, list[Measure](), -np.inf
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         state = best_weights(objective, working, accuracy)
         design = working._replace(weights=state.weights)
         support, polished = design.keeping(supporting(state)), None
-        if failures < MOST_FAILURES and (near if len(region.intervals) else accuracy < tolerance):
+        if failures < MAX_FAILURES and (near if len(region.intervals) else accuracy < tolerance):
             polished, settled = _polished(objective, support, state.value, tolerance)
             if settled.value >= max(state.value - NOISE, to_beat):
                 design, state, support, kept = polished, settled, polished, [polished]
@@ -113,7 +113,7 @@ def optimise(objective: Objective, tolerance: float, start: Measure | None = Non
         share = float(np.clip(found.shortfall, 1e-9, 0.5))
         working = _joined(support if progress else design, np.vstack(additions), share)
     raise ConvergenceError(
-        f"after {MOST_ROUNDS} rounds the certified efficiency is {np.exp(-found.gap):.9g}. If the "
+        f"after {MAX_ROUNDS} rounds the certified efficiency is {np.exp(-found.gap):.9g}. If the "
         "model is noisy or not smooth, give the factors `points`, or lower `efficiency`."
     )
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
-from mocu.priors.expressions import Slopes
-from mocu.user_code import UserFunction
+from mocu.inputs.expressions import Slopes
+from mocu.inputs.user_code import UserFunction
 
 RELATIVE_STEP = 1e-5
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.document import counted, number
 from mocu.errors import InputError
 from mocu.models.regression_design.averages import spread
 from mocu.models.regression_design.continuous import Optimum
 from mocu.models.regression_design.exchange import SPARE, Exchange
 from mocu.models.regression_design.objective import Measure, Objective
 from mocu.models.regression_design.rounding import efficient_rounding, rounding_within_budget
-from mocu.models.regression_design.schema import MOST_RUNS
+from mocu.models.regression_design.schema import MAX_RUNS
 from mocu.models.regression_design.sliding import slide, snapped
+from mocu.reports.document import counted, number
 
 POOL_WORK = (1e6, 2e7)
 """Swaps in one step, over all draws: of the search, and of the last descent."""
@@ -34,8 +34,8 @@ class Exact(NamedTuple):
 def exact_design(objective: Objective, optimum: Optimum) -> Exact:
     setting, (points, weights) = objective.setting, optimum.design
     shares, method = setting.shares(points), setting.model.exact
-    if (weights / shares).sum() > MOST_RUNS * (1 + 1e-9):
-        raise InputError(f'the budget buys over {MOST_RUNS:,} runs. Set `exact = "none"`.')
+    if (weights / shares).sum() > MAX_RUNS * (1 + 1e-9):
+        raise InputError(f'the budget buys over {MAX_RUNS:,} runs. Set `exact = "none"`.')
     if shares.sum() > SPARE:
         return _below_the_support(objective, optimum)
     counts = (

@@ -15,7 +15,7 @@ from mocu.errors import InputError, suggestion
 from mocu.memory import require_memory
 from mocu.models.regression_design.region import Region
 
-MOST_COEFFICIENTS = 500
+MAX_COEFFICIENTS = 500
 _CONTEXT = {name: getattr(np, name) for name in ("sqrt", "sin", "cos", "tan", "abs", "log1p", "pi")}
 _CONTEXT |= {"min": np.minimum, "max": np.maximum}
 _WORDS = {*_CONTEXT, "I", "C", "log", "log2", "log10", "exp", "poly", "bs", "cr", "cc", "center"}
@@ -48,7 +48,7 @@ class ModelMatrix:
         matrix = self._evaluate(formula, even := region.evenly_spaced())
         self._spec = matrix.model_spec
         self.names = [_short(name) for name in self._spec.column_names]
-        if len(self.names) > MOST_COEFFICIENTS:
+        if len(self.names) > MAX_COEFFICIENTS:
             raise _too_many(len(self.names))
         self.on_candidates = (
             self._finite(matrix, even) if even is region.points else self(region.points)
@@ -92,7 +92,7 @@ class ModelMatrix:
     def _require_room(self, formula: Any) -> None:
         levels = {axis.name: len(axis.labels) - 1 for axis in self._region.axes if axis.labels}
         least = sum(int(np.prod([levels.get(f.expr, 1) for f in term.factors])) for term in formula)
-        if least > MOST_COEFFICIENTS:
+        if least > MAX_COEFFICIENTS:
             raise _too_many(least)
         size = 24 * least * len(self._region.points)
         require_memory(size, "the model matrix of the candidates", "Use fewer levels.")
@@ -130,9 +130,7 @@ def _unbounded(node: ast.AST) -> bool:
 
 
 def _too_many(count: int) -> InputError:
-    return InputError(
-        f"there are {count:,} coefficients or more; the limit is {MOST_COEFFICIENTS}."
-    )
+    return InputError(f"there are {count:,} coefficients or more; the limit is {MAX_COEFFICIENTS}.")
 
 
 def _first_line(error: Exception) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.document import Figure
 from mocu.models.regression_design.continuous import Optimum
 from mocu.models.regression_design.region import Region
+from mocu.reports.document import Figure
 
-MOST_FIGURES = 8
+MAX_FIGURES = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Profiles:
     def figures(self) -> list[Figure]:
         return [
             Figure(f"Sensitivity along {name}", partial(self._draw, k))
-            for k, name in enumerate(self.region.names[:MOST_FIGURES])
+            for k, name in enumerate(self.region.names[:MAX_FIGURES])
         ]
 
     def _draw(self, factor: int, axes: Any) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
 from mocu.errors import InputError, located
-from mocu.models.regression_design.schema import MOST_CANDIDATES, Factor
-from mocu.priors.expressions import Expression
+from mocu.inputs.expressions import Expression
+from mocu.models.regression_design.schema import MAX_CANDIDATES, Factor
 
 Columns = dict[str, Any]
 """An array for each factor, of numbers or text, with an entry for each point."""
@@ -151,9 +151,9 @@ def _records(points: Floats) -> Any:
 
 
 def _product(levels: Sequence[Floats]) -> Floats:
-    if (count := prod(map(len, levels))) > MOST_CANDIDATES:
+    if (count := prod(map(len, levels))) > MAX_CANDIDATES:
         raise InputError(
-            f"the factors give {count:.3g} candidates, and the limit is {MOST_CANDIDATES:,}. "
+            f"the factors give {count:.3g} candidates, and the limit is {MAX_CANDIDATES:,}. "
             "Use fewer levels, or list the `candidates`."
         )
     return np.array(np.meshgrid(*levels, indexing="ij", copy=False)).reshape(len(levels), -1).T

@@ -8,13 +8,14 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
+from mocu.inputs.expressions import Expression
+from mocu.inputs.priors.joint import Values
+from mocu.inputs.user_code import model_text
 from mocu.models.regression_design.curves import BUILT_IN, Differenced, spelled_out
 from mocu.models.regression_design.links import LINKS, USUAL_LINKS, root_weight
 from mocu.models.regression_design.region import Region
 from mocu.models.regression_design.schema import Regression
-from mocu.priors.expressions import Expression
-from mocu.priors.joint import Values
-from mocu.user_code import WithCode, model_text
+from mocu.study import WithCode
 
 Inputs = dict[str, Any]
 """What a model needs to know of some points. The last axis of each array runs over them."""
@@ -76,7 +77,9 @@ class Response:
         with located("predictor"):
             if callable(text) or (code.file and text.isidentifier() and text not in BUILT_IN):
                 rows = np.linspace(0, len(region.points) - 1, 7).astype(int)
-                return differenced(code.function(text), draws, region.columns(region.points[rows]))
+                return differenced(
+                    code.functions.named(text), draws, region.columns(region.points[rows])
+                )
             if (name := text.strip().casefold()) in BUILT_IN:
                 numeric = [axis.name for axis in region.axes if not axis.labels]
                 text, self.quantities = spelled_out(name, numeric, draws)

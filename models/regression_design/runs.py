@@ -9,8 +9,8 @@ import numpy as np
 
 from mocu.arrays import Floats, binned
 from mocu.errors import InputError, suggestion
+from mocu.inputs.tables import DataTable, fold
 from mocu.models.regression_design.region import Axis, Columns, Region
-from mocu.tables import DataTable, fold
 
 Source = Path | Mapping[str, Sequence[Any]]
 COUNTS = ("runs", "count", "n", "replicates")

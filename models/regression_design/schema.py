@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from mocu.priors import Prior
-from mocu.schema import DataFile, Price, Schema, Seed
-from mocu.study import Design, OneOffModel
-from mocu.user_code import Function, WithCode
+from mocu.inputs.priors import Prior
+from mocu.inputs.schema import DataFile, Price, Schema, Seed
+from mocu.inputs.user_code import Function
+from mocu.planning.design import Design
+from mocu.study import OneOffModel, WithCode
 
 if TYPE_CHECKING:
     from mocu.engine.backend import Options
     from mocu.models.regression_design.answer import OptimalDesign
 
-MOST_CANDIDATES = 5 * 10**6
-MOST_RUNS = 10**6
+MAX_CANDIDATES = 5 * 10**6
+MAX_RUNS = 10**6
 
 
 def _plain(given: Any) -> Any:
@@ -49,7 +50,7 @@ class Factor(Schema):
 
     low: float | None = None
     high: float | None = None
-    points: Annotated[int, Field(ge=2, le=MOST_CANDIDATES)] | None = None
+    points: Annotated[int, Field(ge=2, le=MAX_CANDIDATES)] | None = None
     step: Positive | None = None
     levels: list[float] | list[str] | None = None
 
@@ -72,8 +73,8 @@ class Factor(Schema):
             raise ValueError("the region is empty: `low` must be below `high`.")
         elif self.points and self.step:
             raise ValueError("give `points` or `step`, not both.")
-        elif self.step and (self.high - self.low) / self.step > MOST_CANDIDATES:
-            raise ValueError(f"`step` gives more than {MOST_CANDIDATES:,} points.")
+        elif self.step and (self.high - self.low) / self.step > MAX_CANDIDATES:
+            raise ValueError(f"`step` gives more than {MAX_CANDIDATES:,} points.")
         return self
 
 
@@ -155,7 +156,7 @@ class RegressionDesign(Regression, WithCode, OneOffModel):
     criterion: Annotated[list[Criterion], BeforeValidator(_listed)] = Field(
         default_factory=lambda: [Criterion(type="D")], min_length=1, max_length=20
     )
-    runs: Annotated[int, Field(ge=1, le=MOST_RUNS)] | None = None
+    runs: Annotated[int, Field(ge=1, le=MAX_RUNS)] | None = None
     cost: Positive | str | None = None
     budget: Positive | None = None
     exact: Literal["both", "rounding", "exchange", "none"] = "both"

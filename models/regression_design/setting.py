@@ -8,22 +8,22 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located
+from mocu.inputs.expressions import Expression
+from mocu.inputs.priors import JointPrior
 from mocu.models.regression_design.region import Region, region_of_factors, region_of_rows
 from mocu.models.regression_design.response import MATRIX, SCALE, Inputs, Response
 from mocu.models.regression_design.runs import Given, Source, read_candidates, read_runs
 from mocu.models.regression_design.schema import Criterion, Regression, RegressionDesign, Rival
 from mocu.models.regression_design.targets import Target, root_of, square, target_of
-from mocu.priors import JointPrior
-from mocu.priors.expressions import Expression
-from mocu.priors.joint import Nodes
-from mocu.study import Design
+from mocu.planning.design import Design
+from mocu.sampling.quadrature import Rule, smooth_rule
 
 if TYPE_CHECKING:
     from mocu.models.regression_design.formulas import ModelMatrix
 
 NEGLIGIBLE = 1e-15
 """Quadrature reaches far into the tails, where a model may be undefined. Lighter nodes go."""
-NO_DRAWS = Nodes({}, np.ones(1), "exact")
+NO_DRAWS = Rule({}, np.ones(1), "exact")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Member:
     name: str | None
     weight: float
     response: Response
-    nodes: Nodes
+    nodes: Rule
     targets: tuple[Target, ...]
     precision: Floats
     """Rows A with A'A = R, the prior precision."""
@@ -72,7 +72,7 @@ class Setting:
         self._places = [f"rival {name!r}" if model.rivals else None for name in self.names]
         self._matrices: list[ModelMatrix | None] = []
         self.priors: list[JointPrior] = []
-        self._nodes: list[Nodes] = []
+        self._nodes: list[Rule] = []
         self._responses: list[Response] = []
         for given, place in zip(self._given, self._places, strict=True):
             with located(place):
@@ -110,7 +110,7 @@ class Setting:
             with located("formula"):
                 matrix = ModelMatrix(given.formula, self.region)
         prior = JointPrior(given.parameters)
-        nodes = without_tails(prior.nodes(self.model.draws, self.seed))
+        nodes = without_tails(smooth_rule(prior, self.model.draws, self.seed))
         columns = matrix.names if matrix else None
         self._responses.append(Response(given, self.region, nodes.values, columns, self.model))
         self._matrices.append(matrix)
@@ -180,10 +180,10 @@ class Setting:
         return found
 
 
-def without_tails(nodes: Nodes) -> Nodes:
+def without_tails(nodes: Rule) -> Rule:
     kept = nodes.weights > NEGLIGIBLE * nodes.weights.max()
     values = {name: x[kept] for name, x in nodes.values.items()}
-    return Nodes(values, nodes.weights[kept] / nodes.weights[kept].sum(), nodes.method)
+    return Rule(values, nodes.weights[kept] / nodes.weights[kept].sum(), nodes.method)
 
 
 def _called(given: Any) -> str:
@@ -222,7 +222,7 @@ def _inherited(rival: Rival, model: RegressionDesign) -> Regression:
     return Regression.model_construct(**keys)
 
 
-def _precision(given: Regression, response: Response, nodes: Nodes) -> Floats:
+def _precision(given: Regression, response: Response, nodes: Rule) -> Floats:
     names, stated = response.names, given.prior_precision
     if given.prior_covariance is not None:
         with located("prior_covariance"):

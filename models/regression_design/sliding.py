@@ -11,8 +11,8 @@ from mocu.models.regression_design.objective import LEEWAY, Measure, Objective, 
 from mocu.models.regression_design.stencil import LONGEST_MOVE, Stencil, ascent, moved
 from mocu.models.regression_design.weights import NOISE
 
-MOST_STEPS = 25
-MOST_UNKNOWNS = 1500
+MAX_STEPS = 25
+MAX_UNKNOWNS = 1500
 RADII = (2.1, 0.5, 0.05, 0.002)
 """In cells of the grid."""
 
@@ -42,8 +42,8 @@ def slide(objective: Objective, design: Measure, reweigh: bool = True) -> Measur
     """A design that is no worse, and as a rule stationary. With `reweigh`, points may drop out."""
     region, steps = objective.region, None
     state = objective.state(objective.prepared(design.points), design.weights)
-    for _ in range(MOST_STEPS):
-        if not state.level > 0 or design.points.size > MOST_UNKNOWNS:
+    for _ in range(MAX_STEPS):
+        if not state.level > 0 or design.points.size > MAX_UNKNOWNS:
             break
         stencil = Stencil.fit(region, objective.heights(state), design.points, steps)
         change, move, promise = _newton(objective, state, stencil, reweigh)

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from mocu.arrays import Floats, log
-from mocu.engine.backend import Backend, Options, Shards, backend_for, loaded
+from mocu.engine.backend import Backend, Options, Shards
+from mocu.engine.connection import backend_for, loaded
 from mocu.errors import InputError, located
 from mocu.models.regression_design.answer import (
     Certificate,
@@ -24,7 +25,8 @@ from mocu.models.regression_design.profiles import Profiles
 from mocu.models.regression_design.runs import Given
 from mocu.models.regression_design.schema import RegressionDesign
 from mocu.models.regression_design.setting import Setting, criterion_names, without_tails
-from mocu.study import Design
+from mocu.planning.design import Design
+from mocu.sampling.quadrature import smooth_rule
 
 MEASURES = {
     "D": "log determinant of the precision",
@@ -243,7 +245,9 @@ class _Job:
                 if member.nodes.method == "exact"
                 else replace(
                     member,
-                    nodes=without_tails(prior.nodes(setting.model.draws, setting.seed, trial)),
+                    nodes=without_tails(
+                        smooth_rule(prior, setting.model.draws, setting.seed, trial)
+                    ),
                 )
                 for member, prior in zip(setting.members, setting.priors, strict=True)
             ]

@@ -9,6 +9,9 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
+from mocu.inputs.expressions import Expression
+from mocu.inputs.priors.joint import Values
+from mocu.inputs.user_code import model_text
 from mocu.models.regression_design.information import Measure, triangle, weighted_rows
 from mocu.models.regression_design.response import (
     Curve,
@@ -19,9 +22,7 @@ from mocu.models.regression_design.response import (
     plain_name,
 )
 from mocu.models.regression_design.schema import Criterion
-from mocu.priors.expressions import Expression
-from mocu.priors.joint import Values
-from mocu.user_code import WithCode, model_text
+from mocu.study import WithCode
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def _quantity(given: Any, response: Response, draws: Values, code: WithCode) -> 
         given = re.sub(r"`[^`]*`|\w+", lambda word: built_in.get(word[0].lower(), word[0]), given)
     if callable(given) or (code.file and given.isidentifier() and given not in draws):
         response.require_values(draws)
-        quantity = differenced(code.function(given), draws, {})
+        quantity = differenced(code.functions.named(given), draws, {})
     else:
         quantity = Expression(given, [*names, *draws, *response.quantities])
     if not set(quantity.names) & set(names):

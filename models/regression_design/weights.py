@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from mocu.arrays import Bools, Floats
 from mocu.models.regression_design.objective import Measure, Objective, State
 
-MOST_STEPS = 100
+MAX_STEPS = 100
 NOISE = 1e-12
 """In a value of the objective."""
 
@@ -20,7 +20,7 @@ def best_weights(objective: Objective, start: Measure, tolerance: float) -> Stat
     n = len(start.weights)
     state = objective.state(objective.prepared(start.points), start.weights)
     slack, mu = None, np.inf
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         weights, gradient, level = state.weights, state.gradient, state.level
         gap = gradient.max() - level
         if gap <= tolerance * level and (slack is None or weights @ slack <= tolerance * level):

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from mocu.document import Answer, Cell, Section, Table, Text, number, with_error
+from mocu.reports.answer import Answer
+from mocu.reports.document import Cell, Section, Table, Text, number, with_error
 
 if TYPE_CHECKING:
     from mocu.models.sample_size.figures import Drawing

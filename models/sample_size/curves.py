@@ -6,7 +6,8 @@ from typing import Unpack
 import numpy as np
 
 from mocu.arrays import Floats, Ints, ratio
-from mocu.engine.backend import Backend, Options, backend_for, loaded
+from mocu.engine.backend import Backend, Options
+from mocu.engine.connection import backend_for, loaded
 from mocu.engine.queries import Tables
 from mocu.models.sample_size.goals import Goals
 from mocu.models.sample_size.smoothing import axis_of, smoother, spread_over, through

@@ -1,6 +1,6 @@
 """An analyst's prior as weighted draws, placed where the simulated trials' posteriors lie.
 
-The draws are evenly spread scores (see `mocu.priors`) from a mixture of the prior and of normal
+The draws are evenly spread scores (see `JointPrior`) from a mixture of the prior and of normal
 laws fitted to the pooled posteriors of pilot trials. Each size takes as many as its posteriors
 need. Each block of trials has draws of its own, so that their error averages out, and shows.
 """
@@ -13,17 +13,17 @@ import numpy as np
 
 from mocu.arrays import Floats, log
 from mocu.errors import ConvergenceError
+from mocu.inputs.priors import JointPrior
 from mocu.models.sample_size.posteriors import weighed
-from mocu.models.sample_size.schema import MOST_DRAWS
+from mocu.models.sample_size.schema import MAX_DRAWS
 from mocu.models.sample_size.setting import NEGLIGIBLE, Models, Setting
-from mocu.priors import JointPrior
-from mocu.priors.joint import EvenScores
+from mocu.sampling.quadrature import SobolScores
 
 WANTED, TOO_FEW = 200.0, 20.0
 """Effective draws in a posterior."""
-LEAST_RUN, FITTING_DRAWS = 2**10, 2**11
-MOST_LISTED = 2**17
-MOST_ROUNDS = 25
+MIN_RUN, FITTING_DRAWS = 2**10, 2**11
+MAX_LISTED = 2**17
+MAX_ROUNDS = 25
 LOST = 1e-3
 """At most this share of a posterior is left out; in practice, far less."""
 FITTED_AT = (0.0, 0.05, 0.13, 0.26, 0.48, 0.74, 1.0)
@@ -54,7 +54,7 @@ def _fitted(
 ) -> _Normal:
     """A somewhat wider law than the mean of the posteriors of `statistics`, starting from `law`."""
     widening = (1 + 0.5 / np.sqrt(prior.dimension)) ** 2
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         points = law.at(scores)
         logs = -0.5 * (points**2).sum(axis=1) - law.log_density(points)
         natural = np.vstack([setting.groups.natural(prior.at(points)), logs])
@@ -89,14 +89,14 @@ class Draws:
         self, setting: Setting, prior: JointPrior, pilots: Floats, fixed: int | None
     ) -> None:
         self._setting, self._prior = setting, prior
-        self.sampled = not (prior.finite and prod(prior.radices) <= MOST_LISTED)
+        self.sampled = not (prior.finite and prod(prior.radices) <= MAX_LISTED)
         self.effective: float | None = None
         """In a posterior, where sizes make it least; None where sums over the prior are exact."""
         if self.sampled:
             self._laws = self._fit(pilots)
             self._measure(pilots, fixed)
             remedy = "Try smaller sizes, fewer uncertain parameters or a narrower design prior."
-            remedy = "Raise `draws`." if fixed and fixed < MOST_DRAWS else remedy
+            remedy = "Raise `draws`." if fixed and fixed < MAX_DRAWS else remedy
         else:
             values, weights = prior.listed(range(prod(prior.radices)))
             self._listed, self._longest = setting.models(values, log(weights)), len(weights)
@@ -114,7 +114,7 @@ class Draws:
     def _fit(self, pilots: Floats) -> list[_Normal]:
         size = self._prior.dimension
         laws = [_Normal(np.zeros(size), np.eye(size))]
-        scores = EvenScores(size, self._setting.seed).take(FITTING_DRAWS)
+        scores = SobolScores(size, self._setting.seed).take(FITTING_DRAWS)
         first = int(not pilots[0].any())  # without data, the posterior is the prior
         for k in np.interp(FITTED_AT, [0, 1], [first, len(pilots) - 1]).round().astype(int):
             laws.append(_fitted(self._setting, self._prior, pilots[k], laws[-1], scores))
@@ -122,7 +122,7 @@ class Draws:
 
     def _measure(self, pilots: Floats, fixed: int | None) -> None:
         """Find the run that suits most trials of each size, and one that suits nearly all."""
-        least, most = [1 << (fixed - 1).bit_length()] * 2 if fixed else (LEAST_RUN, MOST_DRAWS)
+        least, most = [1 << (fixed - 1).bit_length()] * 2 if fixed else (MIN_RUN, MAX_DRAWS)
         self._firsts, self._longest, self.effective, runs = [], least, np.inf, self.runs(0)
         for statistics in pilots:
             start = run = max([least, *(each // 2 for each in self._firsts[-1:])])
@@ -165,7 +165,7 @@ class _Sequence:
     ) -> None:
         self._setting, self._prior, self._laws = setting, prior, laws
         seeds = np.random.SeedSequence([setting.seed, 5, block]).generate_state(len(laws))
-        self._sources = [EvenScores(prior.dimension, int(seed)) for seed in seeds]
+        self._sources = [SobolScores(prior.dimension, int(seed)) for seed in seeds]
         self._logs, self._made = np.zeros(0), dict[int, Models]()
         self._values = {name: x[:0] for name, x in prior.at(np.zeros((1, prior.dimension))).items()}
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.document import Figure
 from mocu.models.sample_size.answer import Choice, SizeAdvice
 from mocu.models.sample_size.curves import Curve
 from mocu.models.sample_size.goals import Goals
+from mocu.reports.document import Figure
 
-MOST_EXPERTS = 8
+MAX_EXPERTS = 8
 CHOSEN, QUIET = "#d98200", "#777777"
 
 
@@ -56,7 +56,7 @@ class Drawing:
             )
             label = "simulated, ± 2 standard errors"
             axes.errorbar(sizes, values, bars, fmt=".", color="black", linewidth=0.8, label=label)
-        for k, name in enumerate(list(points[0].experts)[:MOST_EXPERTS]):
+        for k, name in enumerate(list(points[0].experts)[:MAX_EXPERTS]):
             own = [point.experts[name] for point in points]
             axes.plot(sizes, own, "--", linewidth=1, color=f"C{k + 2}", label=f"for {name:.30}")
         if advice.target is not None:

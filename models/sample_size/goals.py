@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
-from mocu.document import number
 from mocu.errors import InputError
 from mocu.models.sample_size.schema import SampleSize
 from mocu.models.sample_size.utilities import Utility
-from mocu.study import Design
+from mocu.planning.design import Design
+from mocu.reports.document import number
 
 
 @dataclass(frozen=True)

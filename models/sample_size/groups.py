@@ -1,186 +1,21 @@
-"""The data of a trial, as sufficient statistics.
-
-Each law is an exponential family: the log likelihood of a data set is statistics · natural,
-up to a term in the data alone. So that of many data sets under many models is one product.
-"""
-
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+"""The groups of a trial, and their data as sufficient statistics."""
 
 import numpy as np
-from scipy.special import gammaln
 
-from mocu.arrays import Bools, Floats, Ints
+from mocu.arrays import Floats, Ints
 from mocu.errors import require_distinct
-from mocu.models.sample_size.quantities import Quantity
-from mocu.models.sample_size.schema import Readings, SampleSize
-from mocu.user_code import Columns
+from mocu.experiments.distributions import Distribution, Normal, distribution_of
+from mocu.experiments.schema import Measured
+from mocu.experiments.trials import apportioned
+from mocu.inputs.user_code import Columns
+from mocu.models.sample_size.schema import SampleSize
 
-FLOOR = -1e4
-"""Stands for the logarithm of 0, so that 0 × log 0 is 0."""
 SEEN = ("n", "observed", "se")
 
 
-class Law(ABC):
-    """Of one group's readings. The first statistic is their total, and the second their number."""
-
-    width = 2
-    counts = True
-    """Totals are whole numbers."""
-    allowed: str
-
-    def __init__(self, mean: Quantity) -> None:
-        self.mean = mean
-
-    @abstractmethod
-    def valid(self, mean: Floats) -> Bools: ...
-
-    @abstractmethod
-    def natural(self, models: Columns) -> Floats:
-        """(width, models); NaN for a model that is not valid."""
-
-    @abstractmethod
-    def draw(self, models: Columns, more: Ints, rng: np.random.Generator) -> Floats:
-        """(width, sizes, models): the statistics of `more` (sizes, models) readings."""
-
-    @abstractmethod
-    def variance(self, statistics: Floats) -> Floats:
-        """Of one reading, as the data (width, data sets) estimate it."""
-
-    @abstractmethod
-    def steady(self, mean: Floats) -> Floats:
-        """The scale on which the mean of n readings has a standard error of 1 / √n."""
-
-    @abstractmethod
-    def log_base(self, totals: Floats, size: int) -> Floats:
-        """The term in the data alone, up to a constant."""
-
-    def observed(self, statistics: Floats) -> Floats:
-        return statistics[0] / statistics[1]
-
-    def checked(self, models: Columns) -> Floats:
-        mean = self.mean(models)
-        self.mean.require(self.valid(mean), mean, models, self.allowed)
-        return mean
-
-
-class Binomial(Law):
-    allowed = "a chance from 0 to 1"
-
-    def valid(self, mean: Floats) -> Bools:
-        return (mean >= 0) & (mean <= 1)
-
-    def natural(self, models: Columns) -> Floats:
-        chance = self.mean(models)
-        hit, miss = np.log(chance).clip(FLOOR), np.log1p(-chance).clip(FLOOR)
-        return np.stack([hit - miss, miss])
-
-    def draw(self, models: Columns, more: Ints, rng: np.random.Generator) -> Floats:
-        return np.stack([rng.binomial(more, self.checked(models)), more], dtype=float)
-
-    def variance(self, statistics: Floats) -> Floats:
-        return self.observed(statistics) * (1 - self.observed(statistics))
-
-    def steady(self, mean: Floats) -> Floats:
-        return 2 * np.arcsin(np.sqrt(mean))
-
-    def log_base(self, totals: Floats, size: int) -> Floats:
-        return -gammaln(totals + 1) - gammaln(size - totals + 1)
-
-
-class Poisson(Law):
-    allowed = "a rate from 0 to 10^9"
-
-    def valid(self, mean: Floats) -> Bools:
-        return (mean >= 0) & (mean <= 1e9)
-
-    def natural(self, models: Columns) -> Floats:
-        rate = self.mean(models)
-        return np.stack([np.log(rate).clip(FLOOR), -rate])
-
-    def draw(self, models: Columns, more: Ints, rng: np.random.Generator) -> Floats:
-        return np.stack([rng.poisson(more * self.checked(models)), more], dtype=float)
-
-    def variance(self, statistics: Floats) -> Floats:
-        return self.observed(statistics)
-
-    def steady(self, mean: Floats) -> Floats:
-        return 2 * np.sqrt(mean)
-
-    def log_base(self, totals: Floats, size: int) -> Floats:
-        return totals * np.log(size) - gammaln(totals + 1)
-
-
-class Normal(Law):
-    """With a known sd. Readings are measured from `centre`, so that no offset swamps them."""
-
-    counts, allowed = False, "a finite number"
-
-    def __init__(self, mean: Quantity, centre: float, sd: float) -> None:
-        self.mean, self.centre, self.sd = mean, centre, sd
-
-    def valid(self, mean: Floats) -> Bools:
-        return np.isfinite(mean)
-
-    def natural(self, models: Columns) -> Floats:
-        mean = self.mean(models) - self.centre
-        return np.stack([mean, -(mean**2) / 2]) / self.sd**2
-
-    def draw(self, models: Columns, more: Ints, rng: np.random.Generator) -> Floats:
-        noise = self.sd * np.sqrt(more) * rng.standard_normal(more.shape)
-        return np.stack([more * (self.checked(models) - self.centre) + noise, more])
-
-    def observed(self, statistics: Floats) -> Floats:
-        return self.centre + statistics[0] / statistics[1]
-
-    def variance(self, statistics: Floats) -> Floats:
-        return np.full(statistics.shape[1], self.sd**2)
-
-    def steady(self, mean: Floats) -> Floats:
-        return (mean - self.centre) / self.sd
-
-    def log_base(self, totals: Floats, size: int) -> Floats:
-        return -(totals**2) / (2 * size * self.sd**2)
-
-
-class UnknownSpread(Normal):
-    """The third statistic is the sum of squares."""
-
-    width = 3
-
-    def __init__(self, mean: Quantity, centre: float, spread: Quantity) -> None:
-        super().__init__(mean, centre, np.nan)
-        self.spread = spread
-
-    def natural(self, models: Columns) -> Floats:
-        mean, sd = self.mean(models) - self.centre, self.spread(models)
-        return np.stack([mean / sd**2, -((mean / sd) ** 2) / 2 - np.log(sd), -0.5 / sd**2])
-
-    def checked(self, models: Columns) -> Floats:
-        sd = self.spread.finite(models)
-        self.spread.require(sd > 0, sd, models, "a positive number")
-        return super().checked(models)
-
-    def draw(self, models: Columns, more: Ints, rng: np.random.Generator) -> Floats:
-        mean, sd = self.checked(models) - self.centre, self.spread(models)
-        totals = more * mean + sd * np.sqrt(more) * rng.standard_normal(more.shape)
-        within = 2 * sd**2 * rng.standard_gamma((more - 1).clip(0) / 2)
-        return np.stack([totals, more, within + totals**2 / more.clip(1)])
-
-    def variance(self, statistics: Floats) -> Floats:
-        totals, number, squares = statistics
-        return np.where(number > 1, (squares - totals**2 / number) / (number - 1), np.nan)
-
-
-def _law(spec: SampleSize, given: Readings, place: str, pilot: Columns) -> Law:
-    family = given.families[0]
-    mean = Quantity(spec, f"{place}{family}", getattr(given, family), spec.parameters)
-    if given.sd is None:
-        return Binomial(mean) if family == "binomial" else Poisson(mean)
-    centre = float(np.median(mean.finite(pilot)))
-    if isinstance(given.sd, int | float):
-        return Normal(mean, centre, given.sd)
-    return UnknownSpread(mean, centre, Quantity(spec, f"{place}sd", given.sd, spec.parameters))
+def _law(spec: SampleSize, given: Measured, place: str, pilot: Columns) -> Distribution:
+    distribution = distribution_of(given, place, spec.parameters, spec.functions)
+    return distribution.centred(pilot) if isinstance(distribution, Normal) else distribution
 
 
 class Groups:
@@ -203,6 +38,8 @@ class Groups:
     def check(self, models: Columns) -> None:
         for law in self.laws:
             law.checked(models)
+            if isinstance(law, Normal):
+                law.checked_sd(models)
 
     def natural(self, models: Columns) -> Floats:
         """(width, models)"""
@@ -247,13 +84,3 @@ class Groups:
             found = 1e30 * ones, law.mean(models), 1e-15 * ones
             seen |= {word + suffix: x for word, x in zip(SEEN, found, strict=True)}
         return seen
-
-
-def apportioned(shares: Floats, sizes: Ints) -> Iterator[Ints]:
-    """Whole numbers for each ascending size by D'Hondt's rule, under which none ever falls."""
-    counts = np.zeros(len(shares), int)
-    for size in sizes:
-        counts = np.maximum(counts, (size * shares).astype(int) - 1)
-        for _ in range(size - counts.sum()):
-            counts[np.argmax(shares / (counts + 1))] += 1
-        yield counts

@@ -6,24 +6,22 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from mocu.arrays import Ints
-from mocu.priors import Parameters, Prior
-from mocu.schema import Price, Schema, Seed, listed
-from mocu.study import Design, OneOffModel
-from mocu.user_code import Function, WithCode
+from mocu.experiments.schema import Group, Measured
+from mocu.inputs.priors import Parameters, Prior
+from mocu.inputs.schema import Positive, Price, Schema, Seed, listed
+from mocu.inputs.user_code import Formula, Function
+from mocu.planning.design import Design
+from mocu.study import OneOffModel, WithCode
 
 if TYPE_CHECKING:
     from mocu.engine.backend import Options
     from mocu.models.sample_size.answer import SizeAdvice
 
-MOST_SIZES = 10**6
-MOST_DRAWS = 2**20
-FAMILIES = ("binomial", "normal", "poisson")
+MAX_SIZES = 10**6
+MAX_DRAWS = 2**20
 UTILITIES = ("discrimination", "assurance", "agreement", "decision", "quadratic", "asymmetric")
 
-Positive = Annotated[float, Field(gt=0)]
 Size = Annotated[int, Field(ge=0, le=10**9)]
-Formula = float | Function
-"""A number, an expression in the parameters, or a function of them."""
 
 
 class Sizes(Schema):
@@ -32,7 +30,7 @@ class Sizes(Schema):
     low: Size | None = None
     high: Size | None = None
     step: Annotated[int, Field(ge=1)] = 1
-    values: list[Size] | None = Field(None, min_length=1, max_length=MOST_SIZES)
+    values: list[Size] | None = Field(None, min_length=1, max_length=MAX_SIZES)
 
     @model_validator(mode="before")
     @classmethod
@@ -45,8 +43,8 @@ class Sizes(Schema):
             raise ValueError("give a list of sizes, or a range such as { low = 10, high = 500 }.")
         if not (self.high or max(self.values or [0])) or (self.low or 0) > (self.high or 0):
             raise ValueError("there is no size to choose: give one above 0, and `low` <= `high`.")
-        if ((self.high or 0) - (self.low or 0)) // self.step > MOST_SIZES:
-            raise ValueError(f"the range holds over {MOST_SIZES:,} sizes. Give a larger `step`.")
+        if ((self.high or 0) - (self.low or 0)) // self.step > MAX_SIZES:
+            raise ValueError(f"the range holds over {MAX_SIZES:,} sizes. Give a larger `step`.")
         return self
 
     def candidates(self, from_zero: bool) -> Ints:
@@ -56,40 +54,14 @@ class Sizes(Schema):
         return np.arange(low, self.high + 1, self.step)
 
 
-class Readings(Schema):
-    """What each sample gives: the key names its law, and the value is its mean."""
-
-    binomial: Formula | None = None
-    normal: Formula | None = None
-    poisson: Formula | None = None
-    sd: Positive | Function | None = None
-    """Of one normal reading. Anything but a number is estimated from the data too."""
-
-    @property
-    def families(self) -> list[str]:
-        return [name for name in FAMILIES if getattr(self, name) is not None]
-
-    @model_validator(mode="after")
-    def _one_law(self) -> Self:
-        if len(self.families) > 1 or (isinstance(self, Group) and not self.families):
-            raise ValueError("give one of `binomial`, `normal`, `poisson`.")
-        if (self.normal is None) != (self.sd is None):
-            raise ValueError("`normal` goes with `sd`, the noise of one reading.")
-        return self
-
-
-class Group(Readings):
-    name: str = Field(min_length=1)
-    share: Positive = 1.0
-
-
 class Expert(Schema):
     name: str = Field(min_length=1)
     parameters: dict[str, Prior] = {}
     """Those that it leaves out come from `[model.parameters]`."""
 
 
-class SampleSize(Readings, WithCode, OneOffModel):
+class SampleSize(Measured, WithCode, OneOffModel):
+    DESIGN_KEYS = ("seed", "budget", "price_weight")
     kind: Literal["sample-size"] = "sample-size"
     parameters: Parameters
     """The prior of the analysis."""
@@ -116,7 +88,7 @@ class SampleSize(Readings, WithCode, OneOffModel):
     method: Literal["auto", "exact", "simulation"] = "auto"
     simulations: Annotated[int, Field(ge=100, le=10**8)] = 10_000
     points: Annotated[int, Field(ge=8, le=200)] = 24
-    draws: Annotated[int, Field(ge=256, le=MOST_DRAWS)] | None = None
+    draws: Annotated[int, Field(ge=256, le=MAX_DRAWS)] | None = None
     vectorized: bool = False
     seed: Seed | None = None
 

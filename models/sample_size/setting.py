@@ -7,17 +7,17 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, require_distinct, suggestion
+from mocu.inputs.priors import JointPrior, Prior
+from mocu.inputs.priors.joint import Values
+from mocu.inputs.quantities import Quantity
+from mocu.inputs.user_code import Columns
 from mocu.models.sample_size.groups import Groups
 from mocu.models.sample_size.posteriors import effective_draws, weighed
-from mocu.models.sample_size.quantities import Quantity
 from mocu.models.sample_size.schema import SampleSize
 from mocu.models.sample_size.utilities import Ending, Own, utility_of
-from mocu.priors import JointPrior, Prior
-from mocu.priors.joint import Values
-from mocu.user_code import Columns
 
 PILOT = 256
-LEAST_CHANCE = 1e-4
+MIN_CHANCE = 1e-4
 """Of the condition on the design prior."""
 NEGLIGIBLE = 1e-6
 """So much of a prior may be invalid, as where a normal prior on a chance passes 0."""
@@ -61,7 +61,7 @@ class Setting:
         self.given = None
         if spec.given or spec.utility == "discrimination":
             key = "given" if spec.given else "hypothesis"
-            self.given = Quantity(spec, key, getattr(spec, key), spec.parameters)
+            self.given = Quantity(key, getattr(spec, key), spec.parameters, spec.functions)
         self.coherent = self.analysts == [self.design] and not self.given
         """The one analyst's posterior is also that of the design prior."""
         self.pilot = self.truths(PILOT, np.random.default_rng([seed, 1]))
@@ -88,9 +88,9 @@ class Setting:
             holds = self.given.holds(drawn) > 0
             parts.append({name: values[holds] for name, values in drawn.items()})
             found, tried = found + int(holds.sum()), tried + more
-            if found + 20 < LEAST_CHANCE * tried:
+            if found + 20 < MIN_CHANCE * tried:
                 raise InputError(
-                    f"{self.given.key}: {self.given.text!r} has a chance below {LEAST_CHANCE:g} "
+                    f"{self.given.key}: {self.given.text!r} has a chance below {MIN_CHANCE:g} "
                     "under the design prior. Give a `design_prior` under which it holds; for "
                     "an exact value, make the prior a mixture."
                 )

@@ -6,7 +6,6 @@ from typing import Unpack
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.document import number
 from mocu.engine.backend import Options
 from mocu.errors import InputError
 from mocu.models.sample_size.answer import Choice, Point, SizeAdvice
@@ -18,7 +17,8 @@ from mocu.models.sample_size.setting import Setting
 from mocu.models.sample_size.smoothing import spread_over
 from mocu.models.sample_size.sums import Intractable, sums_for
 from mocu.models.sample_size.trials import Trials
-from mocu.study import Design
+from mocu.planning.design import Design
+from mocu.reports.document import number
 
 
 def solve(spec: SampleSize, title: str, design: Design, **options: Unpack[Options]) -> SizeAdvice:

@@ -14,12 +14,12 @@ from scipy.special import softmax
 
 from mocu.arrays import Floats, Ints, log
 from mocu.errors import InputError, located
-from mocu.models.sample_size.groups import Binomial, Normal, UnknownSpread
+from mocu.experiments.distributions import Binomial, Normal
+from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import Values
 from mocu.models.sample_size.quadrature import divided, gauss_rule, with_jumps
 from mocu.models.sample_size.setting import Models, Setting
 from mocu.models.sample_size.utilities import Ending
-from mocu.priors import JointPrior
-from mocu.priors.joint import Values
 from mocu.workload import Block, Workload
 
 RULES = (8, 6), (20, 16)
@@ -31,7 +31,7 @@ DESIGN_REACH, ANALYSIS_REACHES = 7.5, (30.0, 14.0, 8.0)
 """In scores. Data can pull a posterior far into the tail of an analyst's prior."""
 MARGIN = 8.0
 """Standard errors beyond the design prior, within which outcomes lie."""
-MOST_LINES, MOST_ATOMS, MOST_PANELS, MOST_OUTCOMES = 256, 20_000, 4000, 100_000
+MAX_LINES, MAX_ATOMS, MAX_PANELS, MAX_OUTCOMES = 256, 20_000, 4000, 100_000
 
 
 class Intractable(Exception):
@@ -44,7 +44,7 @@ class Sums:
         self._law = setting.groups.laws[0]
         coarse = np.linspace(-DESIGN_REACH, DESIGN_REACH, 61)
         with np.errstate(all="ignore"):
-            reached = self._steady(self._rule(setting.design, [coarse] * MOST_LINES)[0])
+            reached = self._steady(self._rule(setting.design, [coarse] * MAX_LINES)[0])
         self._low, self._high = np.nanmin(reached), np.nanmax(reached)
         values, logs = self._fine_rule(setting.design, DESIGN_REACH)
         logs = logs + log(setting.given.holds(values)) if setting.given else logs
@@ -61,7 +61,7 @@ class Sums:
                 self._analysts.append(self._analyst(prior))
 
     def _steady(self, values: Values) -> Floats:
-        return self._law.steady(self._law.mean(values))
+        return self._law.stabilised(self._law.mean(values))
 
     def _analyst(self, prior: JointPrior) -> Models:
         for reach in ANALYSIS_REACHES[:-1]:
@@ -88,7 +88,7 @@ class Sums:
         lines = range(0 if prior.finite else prod(prior.radices))
         with np.errstate(all="ignore"):
             edges = [self._edges(prior, line, reach) for line in lines]
-        if sum(map(len, edges)) > 4 * MOST_PANELS:
+        if sum(map(len, edges)) > 4 * MAX_PANELS:
             raise Intractable("the prior has too many components")
         return self._rule(prior, edges)
 
@@ -104,7 +104,7 @@ class Sums:
             if spans.max() <= 1:
                 break
             edges = divided(edges, np.ceil(spans.clip(1, 16)).astype(int))
-            if len(edges) > MOST_PANELS:
+            if len(edges) > MAX_PANELS:
                 raise Intractable("the design prior is too wide for the largest size")
         return with_jumps(edges, lambda scores: self._labels(prior.along(line, scores)[0]), 16)
 
@@ -135,14 +135,18 @@ class Sums:
         law, error = self._law, size**-0.5
         low, high = self._low - MARGIN * error, self._high + MARGIN * error
         if isinstance(law, Normal):
-            edges = np.linspace(low, high, int((high - low) / (2 * error)) + 2) * law.sd * size
+            edges = (
+                np.linspace(low, high, int((high - low) / (2 * error)) + 2)
+                * law.checked_sd({})[0]
+                * size
+            )
             if self.setting.utility.jumps:
                 edges = with_jumps(edges, partial(self._verdicts, size), 4)
             totals, widths = gauss_rule(edges, self._points)
             return totals, law.log_base(totals, size) + log(widths)
         ends = np.clip([low, high], 0, np.pi if isinstance(law, Binomial) else np.inf) / 2
         first, last = size * (np.sin(ends) if isinstance(law, Binomial) else ends) ** 2
-        if last - first > MOST_OUTCOMES:
+        if last - first > MAX_OUTCOMES:
             raise Intractable("there are too many outcomes")
         last = min(last + 20, size) if isinstance(law, Binomial) else last + 20
         totals = np.arange(max(0, int(first) - 20), int(last) + 1, dtype=float)
@@ -164,14 +168,14 @@ def sums_for(setting: Setting, sizes: Ints) -> Sums:
     laws, priors = setting.groups.laws, [setting.design, *setting.analysts * setting.needs_beliefs]
     if not setting.utility.summable:
         raise Intractable("this utility needs the true parameters of each trial")
-    if len(laws) != 1 or isinstance(laws[0], UnknownSpread):
+    if len(laws) != 1 or laws[0].width == 3:
         raise Intractable("the data are more than one count, or one mean with a known `sd`")
     for prior in priors:
         if prior.drawn:
             raise Intractable("a prior consists of draws")
         if prior.dimension - len(prior.radices) > 1:
             raise Intractable("a prior has more than one continuous parameter")
-        if prod(prior.radices) > (MOST_ATOMS if prior.finite else MOST_LINES):
+        if prod(prior.radices) > (MAX_ATOMS if prior.finite else MAX_LINES):
             raise Intractable("a prior has too many values")
     tried = sizes[[0, len(sizes) // 2, -1]].tolist()
     for rule in RULES:

@@ -10,13 +10,14 @@ from mocu.arrays import Floats, Ints, distinct_rows, log
 from mocu.engine.queries import ByBlock, Scaled, Sum
 from mocu.engine.shard import WeightedBlock
 from mocu.errors import located
+from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import Values
+from mocu.inputs.quantities import Quantity
 from mocu.models.sample_size.draws import Draws, Runs
-from mocu.models.sample_size.quantities import Quantity
 from mocu.models.sample_size.schema import SampleSize
 from mocu.models.sample_size.setting import Setting
 from mocu.models.sample_size.utilities import Decision, Ending
-from mocu.priors import JointPrior
-from mocu.priors.joint import Values
+from mocu.sampling.quadrature import even_rule
 from mocu.workload import Block, Workload
 
 PILOT_TRIALS = 64
@@ -54,7 +55,7 @@ class Trials(Workload):
 
     def _mean_row(self, prior: JointPrior, given: Quantity | None) -> Floats:
         setting, nothing = self.setting, np.zeros((1, self.setting.groups.width))
-        values, weights = prior.even(PRIOR_DRAWS, setting.seed)
+        values, weights = even_rule(prior, PRIOR_DRAWS, setting.seed)
         weights = weights * given.holds(values) if given else weights
         return setting.posteriors(nothing, setting.models(values, log(weights)), 1e-12).beliefs[0]
 

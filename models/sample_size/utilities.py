@@ -13,10 +13,10 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError, suggestion
+from mocu.inputs.quantities import Quantity
+from mocu.inputs.user_code import Columns
 from mocu.models.sample_size.groups import Groups
-from mocu.models.sample_size.quantities import Quantity
 from mocu.models.sample_size.schema import UTILITIES, SampleSize
-from mocu.user_code import Columns
 
 CHANCE, SQUARES, FIRST = 0, 1, 2
 TIE = 1e-9
@@ -52,7 +52,7 @@ class Utility(ABC):
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         def quantity(key: str, given: Any) -> Quantity:
-            return Quantity(spec, key, given, spec.parameters)
+            return Quantity(key, given, spec.parameters, spec.functions)
 
         self.hypothesis = quantity("hypothesis", spec.hypothesis) if spec.hypothesis else None
         self.of = [quantity("of", each) for each in spec.of]
@@ -226,7 +226,7 @@ class Own(Utility):
         word = spec.utility
         if isinstance(word, str) and word.isidentifier() and word not in offered and not spec.file:
             raise InputError(f"there is no utility {word!r}. {suggestion(word, UTILITIES)}")
-        return Quantity(spec, "utility", word, offered)
+        return Quantity("utility", word, offered, spec.functions)
 
     def _evaluate(self, columns: Columns, rng: np.random.Generator) -> Floats:
         return self.formula.finite(columns, rng=rng)
@@ -255,7 +255,9 @@ class Assurance(Own):
         self.summable = {*spec.parameters, "rng"}.isdisjoint(self.formula.names)
 
     def _formula(self, spec: SampleSize, offered: list[str]) -> Quantity:
-        return Quantity(spec, "success", spec.success or f"chance >= {spec.level!r}", offered)
+        return Quantity(
+            "success", spec.success or f"chance >= {spec.level!r}", offered, spec.functions
+        )
 
     def _evaluate(self, columns: Columns, rng: np.random.Generator) -> Floats:
         return self.formula.holds(columns, rng=rng)

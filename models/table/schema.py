@@ -7,10 +7,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
-from mocu.parametric.schema import Groups, Offer
+from mocu.engine.posterior import Posterior
+from mocu.experiments.schema import FAMILIES, ExperimentKeys
+from mocu.inputs.schema import DataFile, ParameterGroups, listed
 from mocu.problem import Problem
-from mocu.schema import DataFile, listed
-from mocu.study import DecisionModel
+from mocu.results import Findings, Plan
+from mocu.study import DecisionModel, WithMeasuringCode
 
 
 def _text(given: Any) -> Any:
@@ -22,14 +24,27 @@ Column = Annotated[str, BeforeValidator(_text)]
 Columns = Annotated[list[Column], BeforeValidator(listed), Field(min_length=1)]
 
 
-class TableExperiment(Offer):
-    FORMS = ("outcomes", "observes", "binomial", "normal")
+class TableExperiment(ExperimentKeys):
+    """An experiment on a table. What it measures may be a column, or an expression in columns."""
+
+    FORMS = ("outcomes", "observes")
     outcomes: Columns | dict[str, Column] | None = None
     """Columns that hold p(outcome | model); or each outcome's name with its column."""
     observes: Column | None = None
     """A column whose value the experiment reveals."""
-    binomial: Column | None = None
-    normal: Column | None = None
+
+    @property
+    def measured_texts(self) -> list[str]:
+        """What its measurements are written as. Any of these may be a column."""
+        parts = self, *self.groups, *self.readings
+        written = (getattr(part, key) for part in parts for key in FAMILIES)
+        return [text for text in written if isinstance(text, str)]
+
+    @model_validator(mode="after")
+    def _no_idle_settings(self) -> Self:
+        if self.settings and not self.is_trial:
+            raise ValueError("`settings` do not apply to `outcomes` or `observes`.")
+        return self
 
 
 def _file_or_arrays(given: Any, as_file: Any) -> Any:
@@ -41,17 +56,23 @@ def _file_or_arrays(given: Any, as_file: Any) -> Any:
     return {key: x.astype(str) if x.dtype == object else x for key, x in arrays.items()}
 
 
-class TableModel(DecisionModel):
+class TableModel(WithMeasuringCode, DecisionModel):
+    """A table with a row for each model, or for each draw."""
+
     kind: Literal["table"] = "table"
+    """A table with a row for each model, or for each draw."""
     file: Annotated[DataFile, WrapValidator(_file_or_arrays)]
     """Delimited text, `.npy` or `.npz`. From Python also an array, a dictionary or a data frame."""
     columns: list[str] | None = None
     """Names for the columns of a plain array."""
     costs: Columns | None = None
+    """A column for each operator. `cost_*` is a pattern, and `*` every column that is left."""
     utilities: Columns | None = None
+    """In place of `costs`, where more is better."""
     operators: list[str] | None = None
     """Names in place of those of the columns."""
     weight: Column | None = None
+    """A column of prior weights."""
     label: Column | None = None
     """A column that names the models, so that a campaign can give their chances."""
     population: Annotated[float, Field(gt=0)] = 1.0
@@ -59,7 +80,9 @@ class TableModel(DecisionModel):
     sampled: bool | None = None
     """Whether rows are random draws. By default, a long table without weights is."""
     experiments: list[TableExperiment] = []
-    evppi: Groups = []
+    """What is on offer."""
+    evppi: ParameterGroups = []
+    """Columns, or lists of them, whose worth if learnt exactly is wanted."""
 
     @model_validator(mode="after")
     def _one_measure(self) -> Self:
@@ -74,3 +97,14 @@ class TableModel(DecisionModel):
         from mocu.models.table.problem import TableProblem
 
         return TableProblem(self)
+
+    def findings(self, posterior: Posterior, plan: Plan) -> Findings:
+        from mocu.models.table.problem import TableProblem
+
+        problem = posterior.problem
+        assert isinstance(problem, TableProblem)
+        if not problem.evppi:
+            return Findings({})
+        from mocu.sampling.evppi import evppi  # it loads scipy
+
+        return Findings({}, evppi=evppi(posterior, problem.evppi))

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
+from mocu.inputs.tables import DataTable, fold
 from mocu.memory import require_memory
-from mocu.tables import DataTable, fold
 
 Reader = Callable[[slice], Floats]
 
@@ -37,6 +37,9 @@ class Source(ABC):
     @abstractmethod
     def place(self, row: int, name: str) -> str: ...
 
+    def has(self, wanted: str) -> bool:
+        return fold(wanted) in map(fold, self.names)
+
     def matching(self, patterns: Sequence[str], used: Sequence[str] = ()) -> list[str]:
         """Columns by name, by a pattern with `*` (which skips `used` ones), or by their array."""
         found, folded = [], {fold(name) for name in self.names}
@@ -49,8 +52,8 @@ class Source(ABC):
 
 
 class Delimited(Source):
-    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
-        self._table = DataTable(path, [name for name in wanted if "*" not in name])
+    def __init__(self, path: Path, wanted: Sequence[str], hints: Sequence[str]) -> None:
+        self._table = DataTable(path, [name for name in wanted if "*" not in name], hints)
         self.names = self._table.columns
 
     def name(self, wanted: str) -> str:
@@ -153,7 +156,9 @@ def _load(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def open_source(given: Any, wanted: Sequence[str], columns: list[str] | None) -> Source:
+def open_source(
+    given: Any, wanted: Sequence[str], columns: list[str] | None, hints: Sequence[str]
+) -> Source:
     if not isinstance(given, Path):
         arrays = given if isinstance(given, dict) else _fields(given)
         return Arrays("the table", lambda: arrays, columns)
@@ -164,4 +169,4 @@ def open_source(given: Any, wanted: Sequence[str], columns: list[str] | None) ->
         return Arrays(given, lambda: arrays, columns)
     if columns is not None:
         raise InputError("`columns` names the columns of an array; a text table has a header.")
-    return Delimited(given, wanted)
+    return Delimited(given, wanted, hints)

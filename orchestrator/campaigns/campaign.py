@@ -2,36 +2,39 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import cached_property
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mocu.analysis import analyse
 from mocu.arrays import Floats
 from mocu.campaigns import packing
 from mocu.campaigns.journal import Event, Journal, now, taken
 from mocu.campaigns.ledger import Ledger
-from mocu.campaigns.status import status_of
-from mocu.engine.backend import Options
+from mocu.campaigns.status import Status, status_of
+from mocu.engine.backend import Options, require_options
 from mocu.engine.posterior import Engine, ImpossibleHistory, Posterior
 from mocu.engine.shard import WeightedBlock
-from mocu.errors import InputError, located
+from mocu.errors import InputError, as_path, located, wrong_type
+from mocu.experiments.experiment import ExperimentName, History, Observation
+from mocu.inputs.tables import DataTable
+from mocu.planning.advice import advise
 from mocu.planning.batch import best_batch
+from mocu.planning.design import MAX_STEPS
 from mocu.planning.oracle import Oracle
 from mocu.planning.plan import first_step, reason_to_stop
 from mocu.planning.rules import STOP, Rules
 from mocu.planning.selection import select
-from mocu.problem import History, Observation, Problem
+from mocu.problem import Problem
 from mocu.results import Batch, Result
-from mocu.study import MOST_STEPS, Study, StudyLike, load
-from mocu.tables import DataTable
+from mocu.study import DecisionModel, Study, StudyLike, load
 
 PathLikeText = str | PathLike[str]
 
@@ -51,7 +54,10 @@ class Campaign:
     """
 
     def __init__(self, study: Study, journal: Journal, **options: Unpack[Options]) -> None:
-        self.study, self._journal, self._options = study, journal, options
+        require_options(options)
+        self.study = study
+        """The study that it was started with."""
+        self._journal, self._options = journal, options
         self._ledger, self._lock, self._resources = Ledger(), threading.RLock(), ExitStack()
         self._resources.callback(lambda: self._journal.close())
         self._observations: dict[int, Observation] = {}
@@ -69,13 +75,13 @@ class Campaign:
 
         `replay` names an earlier campaign, whose results are carried over.
         """
-        if path is not None and Path(path).exists():
+        if path is not None and as_path("the campaign", path).exists():
             raise taken(Path(path))
         campaign = cls(load(study), Journal(None), **options)
         try:
             campaign._problem  # noqa: B018 - a study that cannot be built makes no file
             if replay is not None:
-                campaign._replay(Path(replay))
+                campaign._replay(as_path("`replay`", replay))
             if path is not None:
                 with closing(campaign._journal) as memory:
                     campaign._journal = memory.save_as(Path(path), packing.pack(campaign.study))
@@ -90,7 +96,7 @@ class Campaign:
     ) -> Self:
         """`study` is needed only where the campaign's study holds Python objects."""
         with ExitStack() as stack:
-            journal = stack.enter_context(closing(Journal.open(Path(path))))
+            journal = stack.enter_context(closing(Journal.open(as_path("the campaign", path))))
             contents = journal.contents()
             if study is not None and packing.pack(study := load(study)).contents != contents:
                 raise InputError(
@@ -105,13 +111,17 @@ class Campaign:
             campaign._resources.enter_context(stack.pop_all())
         return campaign
 
-    def ask(self) -> str | None:
-        """The experiment to run next; None to stop, and then `why_stop` gives the reason."""
+    def ask(self) -> ExperimentName | None:
+        """The experiment to run next; None to stop, and then `why_stop` gives the reason.
+
+        It is text, which also has the attributes `name` and `settings`.
+        """
         with self._current():
             step = first_step(select(self.study.design, *self._planning()))
-            return None if step == STOP else self._problem.experiments[step].name
+            return None if step == STOP else self._problem.experiments[step].full_name
 
     def why_stop(self) -> str | None:
+        """The reason to run no experiment, or None if there is one to run."""
         with self._current():
             policy = select(self.study.design, *self._planning())
             return reason_to_stop(policy) if first_step(policy) == STOP else None
@@ -127,7 +137,9 @@ class Campaign:
         """Record a result, asked for or not. Returns False if its `id` had been told already.
 
         A second result of a one-shot experiment needs `again=True`. With `again=False`, so does
-        a repeat of the last result.
+        a repeat of the last result. The experiment may have settings or a size that were not on
+        offer. The outcome of groups or readings is text such as `old=5/20, new=9/18`, or a
+        dictionary.
         """
         return bool(self._record([_Told(experiment, outcome, id)], again))
 
@@ -137,35 +149,43 @@ class Campaign:
         The columns are `experiment`, `outcome` and, if wanted, `id`.
         """
         names = ("experiment", "test"), ("outcome", "result")
-        table = DataTable(Path(file), names)
-        ids = table.text("id") if table.has("id") else [""] * len(table.rows)
-        rows = zip(*map(table.text, names), ids, table.rows, strict=True)
-        told = [_Told(a, b, key or None, f"{file}: line {line}") for a, b, key, (line, _) in rows]
+        table = DataTable(as_path("the table", file), names)
+        experiments, outcomes = map(table.text, names)
+        ids = table.text("id") if table.has("id") else [""] * len(outcomes)
+        told = [
+            _Told(experiment, outcome, key or None, table.row_place(k))
+            for k, (experiment, outcome, key) in enumerate(
+                zip(experiments, outcomes, ids, strict=True)
+            )
+        ]
         return self._record(told, again or None, None if again else str(file))
 
     def rule_out(self, experiment: str) -> None:
         """Never offer this experiment again, unless this is undone."""
         with self._writing() as events:
-            name = self._problem.experiments[self._problem.experiment_number(experiment)].name
+            name = self._problem.experiments[self._problem.catalogue.number(experiment)].name
             if all(event.experiment != name for event in self._ledger.of_kind("rule-out")):
                 events.append(Event(self._ledger.last + 1, now(), "rule-out", name))
 
     def undo(self, number: int | None = None) -> Event:
         """Withdraw the last result or rule-out, or the one with this number, and return it."""
         with self._writing() as events:
-            standing = self._ledger.standing
-            if (
-                old := standing.get(max(standing, default=0) if number is None else number)
-            ) is None:
-                entry = "nothing" if number is None else f"no entry {number}"
+            in_force = self._ledger.in_force
+            wanted = max(in_force, default=0) if number is None else number
+            if not isinstance(wanted, Integral) or (old := in_force.get(wanted)) is None:
+                entry = "nothing" if number is None else f"no entry {number!r}"
                 raise InputError(f"there is {entry} to undo.")
             events.append(
                 Event(self._ledger.last + 1, now(), "undo", old.experiment, refers_to=old.number)
             )
         return old
 
-    def run(self, measure: Callable[[str], object], most: int = MOST_STEPS) -> Result:
+    def run(self, measure: Callable[[ExperimentName], object], most: int = MAX_STEPS) -> Status:
         """Ask, call `measure` with the experiment's name, and tell, until the plan is to stop."""
+        if not callable(measure):
+            raise wrong_type("`measure`", "a function", measure)
+        if not isinstance(most, Integral):
+            raise wrong_type("`most`", "a whole number", most)
         for _ in range(most):
             if (experiment := self.ask()) is None:
                 break
@@ -175,15 +195,17 @@ class Campaign:
     def advice(self, batch: int | None = None) -> Result:
         """What `mocu next` prints: the study's answer under the results, and perhaps a batch."""
         with self._current():
-            result = analyse(self._posterior(self._history()), self.study.design, self._ruled_out())
-            return result if batch is None else replace(result, batch=self.ask_batch(batch))
+            posterior, findings = self._posterior(self._history()), self._model.findings
+            return advise(posterior, self.study.design, findings, self._ruled_out(), batch=batch)
 
-    def status(self, full: bool = False) -> Result:
+    def status(self, full: bool = False) -> Status:
         """Where things stand. `full` adds what a report shows, such as MOCU over time."""
         with self._current():
-            events = list(self._ledger.standing.values())
+            events = list(self._ledger.in_force.values())
             history, ruled_out = self._history(), self._ruled_out()
-            return status_of(self._engine, self.study.design, events, history, ruled_out, full)
+            return status_of(
+                self._engine, self._model, self.study.design, events, history, ruled_out, full
+            )
 
     @property
     def results(self) -> list[tuple[str, str | None]]:
@@ -191,13 +213,14 @@ class Campaign:
         with self._current():
             return [(event.experiment, event.outcome) for event in self._ledger.of_kind("result")]
 
-    def draws(self, most: int = 10_000) -> tuple[dict[str, Any], Floats]:
+    def draws(self, most: int = 10_000) -> tuple[dict[str, NDArray[np.float64 | np.str_]], Floats]:
         """The posterior of the named parameters: an array for each, and weights that sum to 1."""
         with self._current():
             rows, weights = self._engine.posterior(self._history()).sample(_parameters, most)
         return {name: rows[name] for name in rows.dtype.names}, weights
 
     def close(self) -> None:
+        """Release the file and the back end."""
         self._resources.close()
 
     def __enter__(self) -> Self:
@@ -209,6 +232,11 @@ class Campaign:
     @cached_property
     def _problem(self) -> Problem:
         return self.study.problem()
+
+    @property
+    def _model(self) -> DecisionModel:
+        assert isinstance(self.study.model, DecisionModel)
+        return self.study.model
 
     @cached_property
     def _engine(self) -> Engine:
@@ -235,15 +263,14 @@ class Campaign:
             self._ledger.apply(event)
 
     def _parse(self, experiment: str, outcome: object) -> Observation:
-        number = self._problem.experiment_number(experiment)
-        return Observation(number, self._problem.parse_outcome(number, outcome))
+        return self._problem.catalogue.observation(experiment, outcome)
 
     def _history(self) -> History:
         return tuple(self._observations.values())
 
     def _ruled_out(self) -> list[int]:
         ruled_out = self._ledger.of_kind("rule-out")
-        return [self._problem.experiment_number(event.experiment) for event in ruled_out]
+        return [self._problem.catalogue.number(event.experiment) for event in ruled_out]
 
     def _planning(self) -> tuple[Oracle, Rules]:
         posterior = self._posterior(self._history())
@@ -263,21 +290,29 @@ class Campaign:
         self._engine  # noqa: B018 - costs may take long, so not while others wait to write
         with self._writing() as events:
             ledger, pending, new = self._ledger, Ledger(), list[tuple[_Told, Observation]]()
+            done = set(map(self._one_shot, set(self._history())))
             for each, observation in zip(told, parsed, strict=True):
-                offered = self._problem.experiments[observation.experiment]
+                name, outcome = self._problem.catalogue.texts(observation)
                 event = Event(
-                    ledger.last + len(events) + 1, each.time or now(), "result", offered.name,
-                    self._problem.outcome_text(observation),
-                    None if each.id is None else str(each.id),
-                    ledger.last + 1 if each.place else None,
-                )  # fmt: skip
+                    number=ledger.last + len(events) + 1,
+                    time=each.time or now(),
+                    kind="result",
+                    experiment=name,
+                    outcome=outcome,
+                    id=None if each.id is None else str(each.id),
+                    refers_to=ledger.last + 1 if each.place else None,
+                )
                 with located(each.place):
                     if ledger.is_retry(event, pending):
                         continue
                     if again is False and event.id is None:
                         ledger.require_no_slip(event)
-                    if not again and not offered.repeatable:
-                        ledger.require_first_run(event, pending)
+                    if (run := self._one_shot(observation)) in done and run and not again:
+                        raise InputError(
+                            f"{run!r} already has a result, and is not repeatable. Undo that one, "
+                            "or add `--again` if this is an independent replicate."
+                        )
+                done.add(run)
                 pending.apply(event)
                 events.append(event)
                 new.append((each, observation))
@@ -286,6 +321,16 @@ class Campaign:
                 with located(file):
                     ledger.require_new_import(events)
         return len(events)
+
+    def _one_shot(self, observation: Observation) -> str | None:
+        """The experiment that a result uses up, unless it is repeatable."""
+        catalogue = self._problem.catalogue
+        if catalogue.experiments[observation.experiment].repeatable:
+            return None
+        number = catalogue.used_up(observation)
+        return (
+            catalogue.experiment(observation) if number is None else catalogue.experiments[number]
+        ).name
 
     def _require_possible(self, new: Sequence[tuple[_Told, Observation]]) -> None:
         def possible(count: int) -> bool:
@@ -319,6 +364,12 @@ class Campaign:
         for event in old.of_kind("rule-out"):
             if event.experiment in offered:
                 self.rule_out(event.experiment)
+
+
+def campaign_draws(path: Path, limit: int) -> tuple[Mapping[str, Any], Floats]:
+    """The reader of a prior that names a campaign, under the entry point group `mocu.readers`."""
+    with Campaign.open(path, actors=0) as campaign:
+        return campaign.draws(limit)
 
 
 def _parameters(held: WeightedBlock) -> Any:

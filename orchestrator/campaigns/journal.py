@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from mocu.campaigns.packing import Packed, place
 from mocu.errors import InputError, MocuError
-from mocu.text import is_campaign
+from mocu.inputs.text import is_campaign
 
 FORMAT = 1
 APPLICATION = int.from_bytes(b"MOCU")
@@ -30,13 +30,20 @@ CREATE TABLE events (number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT N
 
 
 class Event(NamedTuple):
+    """One entry of a campaign's journal."""
+
     number: int
+    """From 1, in the order of writing."""
     time: str
+    """In UTC, as ISO 8601."""
     kind: str
     """`result`, `rule-out` or `undo`."""
     experiment: str
+    """Its full name."""
     outcome: str | None = None
+    """Of a result."""
     id: str | None = None
+    """As the user gave it."""
     refers_to: int | None = None
     """The event that an undo withdraws, or the first event of a result's import."""
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mocu.errors import InputError
-from mocu.study import Study, kind_names, parse
+from mocu.inputs.files import digest
+from mocu.study import Model, Study, kind_names, parse
 
 
 class Packed(NamedTuple):
@@ -43,6 +44,15 @@ def pack(study: Study) -> Packed:
     if study.model.kind not in kind_names():
         contents["model"]["kind"] = {"$python": type(study.model).__name__}
     return Packed(json.dumps(contents, default=stand_in), files)
+
+
+def study_digest(model: Model) -> str | None:
+    """Changes with any key of the model, and with any file that it names or imports.
+
+    None if it holds Python objects, whose content is unknown.
+    """
+    contents, files = pack(Study(model=model))
+    return None if '{"$python": ' in contents else digest(contents, *files.values())
 
 
 def place(folder: Path, name: str) -> Path:

@@ -1,27 +1,18 @@
-"""Where shards live, and how that is chosen."""
+"""Where shards live: what every back end does, and the options that choose one."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from importlib.metadata import entry_points
-from math import log10
-from typing import Any, Self, TypedDict, Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypedDict
 
 from mocu.engine.cache import BlockCache
 from mocu.engine.shard import Query, T
-from mocu.errors import InputError
-from mocu.memory import require_memory
-from mocu.problem import History
+from mocu.errors import wrong_type
+from mocu.experiments.experiment import History
 from mocu.workload import Workload
 
 Progress = Callable[[str, int, int], None]
 """Called with a phase, the units done and the units in all; or with a notice and two zeros."""
-
-MOST_MODELS = 2**36
-"""Even on a cluster."""
-RAY_PAYS_SECONDS = 15.0
-"""A job estimated to be shorter runs in the process: Ray needs several seconds to start."""
 
 
 class Shards(ABC):
@@ -36,6 +27,8 @@ class Shards(ABC):
 
 
 class Backend(ABC):
+    """Threads or Ray actors that hold shards. Close it, or use `with`."""
+
     place: str
     """Where work runs, in words."""
     workers: int
@@ -72,76 +65,23 @@ class Options(TypedDict, total=False):
     address: str | None
     """A running Ray cluster to use."""
     dashboard: bool
+    """Run on Ray, and print how to open its dashboard."""
     backend: Backend | None
     """From `connect`, to share one set of actors between calls."""
     cache: bool
+    """False neither reads nor writes cached costs."""
     progress: Progress | None
+    """Hears how far each phase has come."""
+
+
+def require_options(options: Options) -> None:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if not isinstance(backend := options.get("backend"), Backend | None):
+        raise wrong_type("`backend`", "what `mocu.connect` returns", backend)
+    if (progress := options.get("progress")) and not callable(progress):
+        raise wrong_type("`progress`", "a function", progress)
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def connect(
-    actors: int | None = None,
-    address: str | None = None,
-    dashboard: bool = False,
-    name: str = "study",
-) -> Backend:
-    """Open a back end: threads where `actors` is 0, and otherwise Ray. Close it, or use `with`."""
-    if actors is not None and actors < 0:
-        raise InputError(f"actors must be 0 or more, not {actors}.")
-    if actors != 0:
-        return entry_points(group="mocu.backends")["ray"].load()(actors, address, dashboard, name)
-    if address or dashboard:
-        raise InputError("0 actors runs without Ray, so it takes no address and has no dashboard.")
-    from mocu.engine.threads import ThreadBackend
-
-    return ThreadBackend(cores())
-
-
-def _require_room(workload: Workload) -> None:
-    models = (
-        f"{workload.models:,}" if workload.models < 1e15 else f"10^{log10(workload.models):.0f}"
-    )
-    size = min(workload.models * workload.model_bytes, 10**30)
-    require_memory(size, f"a class of {models} models", workload.too_large)
-
-
-@contextmanager
-def backend_for(workload: Workload, **options: Unpack[Options]) -> Iterator[Backend]:
-    """The back end that the options name, or else the one that will finish sooner."""
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if backend := options.get("backend"):
-        if backend.local:
-            _require_room(workload)
-        yield backend
-        return
-    actors, address = options.get("actors"), options.get("address")
-    dashboard = options.get("dashboard", False)
-    if actors != 0 and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
-        address = address or "auto"  # a job from `ray job submit` belongs on its cluster
-    if not address or workload.models > MOST_MODELS:
-        _require_room(workload)
-    if actors is None and not address and not dashboard:
-        missing = 1 - BlockCache(workload, options.get("cache", True)).count() / workload.blocks
-        seconds = missing * workload.models * workload.model_seconds / cores()
-        if seconds < RAY_PAYS_SECONDS or min(cores(), workload.blocks) == 1:
-            actors = 0
-    with connect(actors, address, dashboard, workload.name) as backend:
-        yield backend
-
-
-@contextmanager
-def loaded(workload: Workload, on: Backend, **options: Unpack[Options]) -> Iterator[Shards]:
-    """Evaluate a workload's blocks, or take them from the cache."""
-    cache = BlockCache(workload, options.get("cache", True))
-    progress = options.get("progress") or (lambda *_: None)
-    if workload.notice:
-        progress(workload.notice, 0, 0)
-    shards = on.load(workload, cache, progress)
-    try:
-        yield shards
-    finally:
-        shards.close()

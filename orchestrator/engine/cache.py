@@ -10,18 +10,17 @@ import shutil
 import sys
 from contextlib import suppress
 from functools import cache
-from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from uuid import uuid4
 
 import numpy as np
 from platformdirs import user_cache_path
 
-import mocu
+from mocu.inputs.files import digest, replacing
 from mocu.workload import Block, Workload
 
-MOST_BYTES = 20 * 10**9
+MAX_BYTES = 20 * 10**9
 """Beyond this, the tables that were used longest ago are removed."""
 
 
@@ -30,11 +29,13 @@ def cache_folder() -> Path:
 
 
 @cache
-def _code_digest(module: str) -> str:
-    """Changes with the package's version, and with any edit beside the family's own source."""
-    file = getattr(sys.modules[module], "__file__", None)
-    sources = sorted(Path(file).parent.glob("*.py")) if file else []
-    return mocu.__version__ + sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _code_digest(kind: type) -> str:
+    """Changes with the package's version, and with any edit beside the source of the classes."""
+    modules = (
+        sys.modules.get(base.__module__) for base in kind.__mro__[: kind.__mro__.index(Workload)]
+    )
+    folders = {Path(file).parent for each in modules if (file := getattr(each, "__file__", None))}
+    return digest(version("mocu"), *sorted(path for at in folders for path in at.glob("*.py")))
 
 
 class BlockCache:
@@ -43,8 +44,8 @@ class BlockCache:
         self.folder: Path | None = None
         self._scratch: TemporaryDirectory[str] | None = None
         if content is not None:
-            identity = _code_digest(type(workload).__module__), workload.block_size, content
-            self.folder = cache_folder() / "tables" / sha256(repr(identity).encode()).hexdigest()
+            identity = digest(_code_digest(type(workload)), workload.block_size, content)
+            self.folder = cache_folder() / "tables" / identity
             with suppress(OSError):
                 os.utime(self.folder)
 
@@ -85,22 +86,17 @@ class BlockCache:
         arrays = {f"data{k}": array for k, array in enumerate(block.data.values())}
         arrays |= {"log_prior": block.log_prior, "rows": block.rows, "best": block.best}
         key = np.array([f"{self.folder.name}/{number}", str(block.start), *block.data])
-        partial = self.folder / f"{uuid4().hex}.partial"
         with suppress(OSError):
             if not self._scratch and not self.folder.exists():
                 self.folder.mkdir(parents=True, exist_ok=True)
                 _evict(self.folder.parent)
-            try:
-                with partial.open("wb") as file:
-                    np.savez(file, key=key, allow_pickle=False, **arrays)
-                partial.replace(self.folder / f"{number}.npz")
-            finally:
-                partial.unlink(missing_ok=True)
+            with replacing(self.folder / f"{number}.npz") as partial, partial.open("wb") as file:
+                np.savez(file, key=key, allow_pickle=False, **arrays)
 
 
 def _evict(tables: Path) -> None:
     kept = 0
     for folder in sorted(tables.iterdir(), key=lambda path: -path.stat().st_mtime):
         kept += sum(file.stat().st_size for file in folder.iterdir())
-        if kept > MOST_BYTES:
+        if kept > MAX_BYTES:
             shutil.rmtree(folder, ignore_errors=True)

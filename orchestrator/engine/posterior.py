@@ -1,7 +1,9 @@
 """The coordinator's view of the class under a history of observations."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -10,10 +12,12 @@ import numpy as np
 from mocu.arrays import Floats, Ints
 from mocu.decisions import Robust
 from mocu.engine import queries
-from mocu.engine.backend import Backend, Options, Shards, backend_for, loaded
+from mocu.engine.backend import Backend, Options, Shards
+from mocu.engine.connection import backend_for, loaded
 from mocu.engine.shard import Query, T, WeightedBlock
 from mocu.errors import InputError
-from mocu.problem import History, Problem
+from mocu.experiments.experiment import History
+from mocu.problem import Problem
 
 TIE = 1e-9
 """Values this close, as a share of the range of the costs, are equal."""
@@ -27,14 +31,19 @@ class ImpossibleHistory(InputError):
 
 
 class Posterior:
+    """A problem's models, weighted by those results of the history that they do not yet reflect."""
+
     def __init__(
         self, problem: Problem, shards: Shards, backend: Backend, history: History, tie: float
     ) -> None:
         self.problem, self.backend, self.history, self.tie = problem, backend, history, tie
-        self._shards, self._possible = shards, not history
+        self._shards, self._later = shards, history
+        if problem.drawn_for:
+            self._later = tuple((Counter(history) - Counter(problem.drawn_for)).elements())
+        self._possible = not history
 
     def reduce(self, query: Query[T]) -> T:
-        answer = self._shards.reduce(query, self.history)
+        answer = self._shards.reduce(query, self._later)
         if answer is None:
             raise ImpossibleHistory("these results are impossible under every model.")
         self._possible = True
@@ -44,16 +53,23 @@ class Posterior:
         if not self._possible:
             self.reduce(queries.Possible())
 
-    def mean(self, query: queries.Mean) -> Floats:
-        sums = self.reduce(query).values
+    def mean(self, values: Callable[[WeightedBlock], Floats]) -> Floats:
+        """Of each quantity, where `values` gives (models, quantities)."""
+        sums = self.reduce(queries.Mean(values)).values
         return sums[:-1] / sums[-1]
+
+    @cached_property
+    def effective_models(self) -> float:
+        """(Σ w)² / Σ w²: how many equally weighted models would be as precise (Kish 1965)."""
+        scales, sums = self.reduce(queries.WeightMoments())
+        return float(sums[0, 0] ** 2 / sums[1, 0] * np.exp(2 * scales[0] - scales[1]))
 
     @cached_property
     def ahead(self) -> queries.Scaled:
         """The totals after each possible next result."""
         scale, sums = ahead = self.reduce(queries.Ahead(ROOT))
         # The outcomes of any one experiment add up to the totals, which saves a pass.
-        totals = sums[:, : self.problem.first_result[1]].sum(axis=1)
+        totals = sums[:, : self.problem.catalogue.first_result[1]].sum(axis=1)
         self.__dict__.setdefault("_totals", queries.Scaled(scale, totals))
         return ahead
 
@@ -72,25 +88,50 @@ class Posterior:
         return self._totals.values[0, :-2] / self._totals.values[0, -1]
 
     @property
-    def best(self) -> float:
-        """The mean of each model's own least cost."""
-        return float(self._totals.values[0, -2] / self._totals.values[0, -1])
+    def risk(self) -> float:
+        """The least expected cost over these models."""
+        return float(self.problem.decision.risk(self.means, np.array(1.0)))
+
+    @property
+    def regret(self) -> float:
+        """MOCU over these models: the risk, less the mean of each model's own least cost."""
+        return self.risk - float(self._totals.values[0, -2] / self._totals.values[0, -1])
+
+    @property
+    def cost_offset(self) -> float:
+        """What the problem's `known` figures add to every cost."""
+        return self.problem.known.expected_cost - self.risk if self.problem.known else 0.0
+
+    @property
+    def mocu_offset(self) -> float:
+        """And what they add to MOCU, now and after any results."""
+        known = self.problem.known
+        return 0.0 if known is None or known.mocu is None else known.mocu - self.regret
 
     @property
     def mocu(self) -> float:
-        return max(0.0, float(self.problem.decision.risk(self.means, np.array(1.0))) - self.best)
+        return max(0.0, self.regret + self.mocu_offset)
+
+    @property
+    def best(self) -> float:
+        """The expected cost if the true model were known."""
+        least = float(self._totals.values[0, -2] / self._totals.values[0, -1])
+        return least + self.cost_offset - self.mocu_offset
 
     @property
     def robust(self) -> Robust:
-        return self.problem.decision.robust(self.means, self.tie)
+        robust = self.problem.decision.robust(self.means, self.tie)
+        return replace(robust, expected_cost=robust.expected_cost + self.cost_offset)
 
-    def level_chances(self) -> dict[str, float]:
-        names = [f"{axis.name}: {level}" for axis in self.problem.axes for level in axis.levels]
-        return dict(zip(names, self.mean(queries.LevelChances()).tolist(), strict=True))
+    @property
+    def operators(self) -> dict[str, float]:
+        """The expected cost of each that is worth listing."""
+        costs, offset = self.problem.decision.operators(self.means), self.cost_offset
+        return {name: cost + offset for name, cost in costs.items()}
 
-    def sample(self, values: Callable[[WeightedBlock], Any], most: int) -> tuple[Any, Floats]:
-        """Rows of `values` with weights that sum to 1: all models, or about `most` drawn evenly."""
-        step = 1 / most if self.problem.models > most else None
+    def sample(self, values: Callable[[WeightedBlock], Any], limit: int) -> tuple[Any, Floats]:
+        """Rows of `values` with weights that sum to 1: all models, or about `limit` of them."""
+        step = 1 / limit if self.problem.models > limit else None
         parts = self.reduce(queries.Thinned(values, self.log_mass, step))
         rows, weights = map(np.concatenate, zip(*map(parts.get, sorted(parts)), strict=True))
         return rows, weights / weights.sum()
@@ -116,22 +157,28 @@ class Engine:
             self.backend = stack.enter_context(backend_for(problem, **options))
             self._shards = stack.enter_context(loaded(problem, self.backend, **options))
             stack.enter_context(self._renewal)
-            low, high = self.unrenewed((), 0.0).reduce(queries.Extent())
+            self._prior = Posterior(problem, self._shards, self.backend, (), 0.0)
+            low, high = self._prior.reduce(queries.Extent())
             self._tie = TIE * (high - low) + 1e-14 * max(-low, high)
             self._resources = stack.pop_all()
 
-    def unrenewed(self, history: History, tie: float | None = None) -> Posterior:
-        """The posterior over the problem's own models."""
-        tie = self._tie if tie is None else tie
-        return Posterior(self.problem, self._shards, self.backend, history, tie)
+    def _is_depleted(self, posterior: Posterior) -> bool:
+        if not self.problem.sampled or not posterior.history:
+            return False
+        if self.problem.renew_below > 1:
+            return True
+        with suppress(ImpossibleHistory):  # perhaps only among the models that were drawn
+            enough = self.problem.renew_below * self._prior.effective_models
+            return posterior.effective_models < enough
+        return True
 
     def posterior(self, history: History = ()) -> Posterior:
         """Valid until the next call, which may replace a sampled class's models."""
         if self._last is None or self._last.history != history:
             self._last = None
             self._renewal.close()
-            posterior = self.unrenewed(history)
-            if renewed := self.problem.renew(posterior):
+            posterior = Posterior(self.problem, self._shards, self.backend, history, self._tie)
+            if self._is_depleted(posterior) and (renewed := self.problem.renew(history)):
                 shards = self._renewal.enter_context(loaded(renewed, self.backend, **self._options))
                 posterior = Posterior(renewed, shards, self.backend, history, self._tie)
             self._last = posterior

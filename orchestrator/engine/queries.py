@@ -1,4 +1,4 @@
-"""The queries that the engine asks of shards. Families may define more."""
+"""The queries that the engine asks of shards. Kinds may define more."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -29,28 +29,26 @@ class Sum(Query[Scaled]):
         return Scaled(scale, values)
 
 
+@dataclass(frozen=True)
 class Mean(Sum):
-    """The posterior mean of `values`: see `Posterior.mean`."""
+    """Σ weight × (values, 1), where `values` gives (models, quantities)."""
 
+    values: Callable[[WeightedBlock], Floats]
     name = "mean"
-
-    @abstractmethod
-    def values(self, held: WeightedBlock) -> Floats:
-        """(models, quantities)"""
 
     def part(self, held: WeightedBlock) -> Scaled:
         sums = np.append(held.weights @ self.values(held), held.weights.sum())
         return Scaled(np.array(held.scale), sums)
 
 
-class LevelChances(Mean):
-    def values(self, held: WeightedBlock) -> Floats:
-        problem = held.workload
-        indicators = [
-            np.eye(radix)[problem.levels(held.block, axis)]
-            for axis, radix in enumerate(problem.radices)
-        ]
-        return np.hstack(indicators)
+class WeightMoments(Sum):
+    """Σ weight, and Σ weight²."""
+
+    name = "effective sample size"
+
+    def part(self, held: WeightedBlock) -> Scaled:
+        sums = [held.weights.sum(), held.weights @ held.weights]
+        return Scaled(held.scale * np.array([1.0, 2.0]), np.array(sums)[:, None])
 
 
 @dataclass(frozen=True)
@@ -173,4 +171,4 @@ class DrawnLikelihoods(ByBlock[Floats]):
     def value(self, held: WeightedBlock) -> Floats:
         cumulative = held.weights.cumsum()
         models = cumulative.searchsorted(self.quantiles[held.block.start] * cumulative[-1], "right")
-        return held.likelihoods.matrix()[:, models].T
+        return held.likelihoods.columns(models).T

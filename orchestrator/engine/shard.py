@@ -13,9 +13,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.likelihoods import Likelihoods
+from mocu.experiments.experiment import History, Observation
+from mocu.experiments.likelihoods import Likelihoods
 from mocu.memory import usable_memory
-from mocu.problem import History, Observation, Problem
+from mocu.problem import Problem
 from mocu.workload import Block, Workload
 
 T = TypeVar("T")
@@ -43,11 +44,10 @@ class WeightedBlock:
         if self._likelihoods is not None:
             return self._likelihoods
         problem: Problem = self.workload
-        likelihoods = problem.likelihoods(self.block)
-        if (
-            problem.factored
-            or problem.models * int(problem.first_result[-1]) * 32 < usable_memory()
-        ):
+        catalogue = problem.catalogue
+        likelihoods = catalogue.likelihoods(self.block)
+        size = 32 * problem.models * int(catalogue.first_result[-1])
+        if catalogue.factored or size < usable_memory():
             self._likelihoods = likelihoods
         return likelihoods
 
@@ -59,11 +59,10 @@ class WeightedBlock:
         self._set(log_weights)
 
     def _log_likelihood(self, observation: Observation) -> Floats:
-        problem: Problem = self.workload
-        experiment, outcome = observation
-        if self._likelihoods is None or problem.experiments[experiment].continuous:
-            return problem.log_likelihood(self.block, observation)
-        return self._likelihoods.log_row(problem.first_result[experiment] + outcome)
+        catalogue, (experiment, outcome, variant) = self.workload.catalogue, observation
+        if self._likelihoods is None or variant or catalogue.measurements[experiment].continuous:
+            return catalogue.log_likelihood(self.block, observation)
+        return self._likelihoods.log_row(catalogue.first_result[experiment] + outcome)
 
 
 class Query(ABC, Generic[T]):

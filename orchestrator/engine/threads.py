@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from mocu.engine.backend import Backend, Progress, Shards
 from mocu.engine.cache import BlockCache
 from mocu.engine.shard import Query, Shard, T
-from mocu.problem import History
+from mocu.experiments.experiment import History
 from mocu.workload import Block, Workload
 
 PARALLEL_BYTES = 1 << 24

@@ -4,6 +4,7 @@ Sets grow one experiment at a time. One outlook over a set's joint outcomes valu
 extensions. All sets are kept while that is quick, and otherwise only the most promising.
 """
 
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,17 @@ import numpy as np
 from mocu.arrays import Floats, Ints, binned, distinct_rows
 from mocu.engine.posterior import ROOT
 from mocu.errors import InputError
+from mocu.planning.design import MAX_STEPS
 from mocu.planning.oracle import Oracle
 from mocu.planning.plan import reason_to_stop
-from mocu.planning.policies import LEAST_INFORMATION, Greedy
+from mocu.planning.policies import MIN_INFORMATION, Greedy
 from mocu.planning.rules import Rules, extend
-from mocu.planning.search import most_beliefs
+from mocu.planning.search import max_beliefs
 from mocu.results import Batch
-from mocu.study import MOST_STEPS
 
 SECONDS = 4.0
-LEAST_BELIEFS = 200
-MOST_SETS = 2000
+MIN_BELIEFS = 200
+MAX_SETS = 2000
 
 
 class _Set(NamedTuple):
@@ -77,15 +78,15 @@ def _extensions(chosen: _Set, oracle: Oracle, rules: Rules, most: int, entropy: 
 
 
 def best_batch(oracle: Oracle, rules: Rules, size: int, entropy: bool = False) -> Batch:
-    if not 1 <= size <= MOST_STEPS:
-        raise InputError(f"a batch has 1 to {MOST_STEPS:,} experiments, not {size}.")
+    if not isinstance(size, Integral) or not 1 <= size <= MAX_STEPS:
+        raise InputError(f"a batch has 1 to {MAX_STEPS:,} experiments, not {size!r}.")
     posterior, size = oracle.posterior, int(min(size, rules.longest))
-    most = max(LEAST_BELIEFS, int(most_beliefs(oracle, rules, SECONDS / 2) / max(size, 1)))
+    most = max(MIN_BELIEFS, int(max_beliefs(oracle, rules, SECONDS / 2) / max(size, 1)))
 
     def rank(chosen: _Set) -> tuple[float, ...]:
         charge = rules.charge[list(chosen.members)].sum()
         value = 0.0 if entropy else round((chosen.left + charge) / (rules.tie or 1e-300))
-        progress = round(chosen.progress / (LEAST_INFORMATION if entropy else rules.tie or 1e-300))
+        progress = round(chosen.progress / (MIN_INFORMATION if entropy else rules.tie or 1e-300))
         return value, -progress, len(chosen.members), *chosen.members
 
     best = _Set((), posterior.mocu, 0.0, ROOT, np.ones(1))
@@ -93,7 +94,7 @@ def best_batch(oracle: Oracle, rules: Rules, size: int, entropy: bool = False) -
     for _ in range(size):
         grown, room = dict[tuple[int, ...], _Set](), most
         for tried, chosen in enumerate(level):
-            if room <= 0 or tried * size >= MOST_SETS:
+            if room <= 0 or tried * size >= MAX_SETS:
                 approximate = True
                 break
             longer = _extensions(chosen, oracle, rules, most, entropy)
@@ -102,7 +103,7 @@ def best_batch(oracle: Oracle, rules: Rules, size: int, entropy: bool = False) -
         level = sorted(grown.values(), key=rank)
         best = min([best, *level[:1]], key=rank)
     return Batch(
-        tuple(posterior.problem.experiments[k].name for k in best.members),
+        tuple(posterior.problem.experiments[k].full_name for k in best.members),
         float(best.left),
         float(rules.price[list(best.members)].sum()),
         approximate,

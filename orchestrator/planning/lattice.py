@@ -12,38 +12,38 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints, ratio
 from mocu.decisions import LeastCost
-from mocu.lanes import aligned, padded
-from mocu.planning import lattice_kernels as kernels
-from mocu.planning.oracle import MOST_GATHERED_BYTES, Oracle, Outlook
+from mocu.kernels import lattice as kernels
+from mocu.kernels.simd import aligned, padded
+from mocu.planning.oracle import MAX_GATHERED_BYTES, Oracle, Outlook
 from mocu.planning.rules import Rules
 from mocu.problem import Problem
 
 BELIEF_BYTES = 24
-MOST_BELIEFS = 15 * 10**7
-MOST_STATES = 20_000
+MAX_BELIEFS = 15 * 10**7
+MAX_STATES = 20_000
 
 
 def applies(problem: Problem, rules: Rules) -> bool:
     """Whether the class has the form, and is small enough to gather."""
-    if not problem.factored or not isinstance(problem.decision, LeastCost):
+    if not problem.catalogue.factored or not isinstance(problem.decision, LeastCost):
         return False
     # The table, a weighted copy and its partial sums exist together.
-    if 8 * problem.models * (problem.decision.width + 2) > MOST_GATHERED_BYTES * 2 / 3:
+    if 8 * problem.models * (problem.decision.width + 2) > MAX_GATHERED_BYTES * 2 / 3:
         return False
     axis_of = _axis_of_experiments(problem)
     states = (rules.only(axis_of == axis).belief_counts(rules.depth).sum() for axis in set(axis_of))
-    return sum(states) <= MOST_STATES
+    return sum(states) <= MAX_STATES
 
 
 def _axis_of_experiments(problem: Problem) -> Ints:
-    return np.array([test.reading.axis for test in problem.experiments if test.reading], np.int64)
+    return np.array([test.axis for test in problem.catalogue.direct], np.int64)
 
 
 def _layout(problem: Problem, rules: Rules, axis_of: Ints) -> kernels.Layout:
     horizon, owner, axes = rules.depth, rules.owner.tolist(), len(problem.axes)
-    channels = [row for test in problem.experiments if test.reading for row in test.reading.channel]
+    channels = [row for test in problem.catalogue.direct for row in test.channel]
     first_state, depth, spent, likelihood, edges = [0], list[int](), [], [], []
-    for axis, radix in enumerate(problem.radices):
+    for axis, radix in enumerate(problem.catalogue.radices):
         results = np.flatnonzero((axis_of == axis)[owner] & rules.open[owner]).tolist()
         states: list[tuple[int, ...]] = [()]
         numbers = {states[0]: len(depth)}
@@ -68,7 +68,7 @@ def _layout(problem: Problem, rules: Rules, axis_of: Ints) -> kernels.Layout:
     successor = np.full((len(depth), len(owner)), -1)
     parents, results_seen, children = np.array(edges).T
     successor[parents, results_seen] = children
-    weights = np.zeros((len(depth), max(problem.radices)))
+    weights = np.zeros((len(depth), max(problem.catalogue.radices)))
     for row, values in zip(weights, likelihood, strict=True):
         row[: len(values)] = values
     proves = ((weights != 0).sum(axis=1) == 1) & (weights.max(axis=1) == 1)
@@ -83,10 +83,17 @@ def _layout(problem: Problem, rules: Rules, axis_of: Ints) -> kernels.Layout:
         ways = np.where(rest >= 0, tails[axis + 1, rest], 0)
         offset[own], tails[axis] = ways.cumsum(axis=0) - ways, ways.sum(axis=0)
     return kernels.Layout(
-        np.array(first_state), depths, np.array(spent), weights,
-        np.where(proves, weights.argmax(axis=1), -1), successor, np.array(problem.radices),
-        tails, offset, np.append(0, tails[0].cumsum()),
-    )  # fmt: skip
+        np.array(first_state),
+        depths,
+        np.array(spent),
+        weights,
+        np.where(proves, weights.argmax(axis=1), -1),
+        successor,
+        np.array(problem.catalogue.radices),
+        tails,
+        offset,
+        np.append(0, tails[0].cumsum()),
+    )
 
 
 class Lattice:
@@ -112,9 +119,17 @@ class Lattice:
         ceiling = np.where(np.arange(width) < costs, 0.0, np.inf)
         mass, regret = np.empty(layout.level_start[-1]), np.empty(layout.level_start[-1])
         kernels.contract(
-            layout, work, size.cumsum() - size, size, ceiling, self._rules.budget,
-            self._stack, np.zeros(len(size)), mass, regret,
-        )  # fmt: skip
+            layout,
+            work,
+            size.cumsum() - size,
+            size,
+            ceiling,
+            self._rules.budget,
+            self._stack,
+            np.zeros(len(size)),
+            mass,
+            regret,
+        )
         return mass, regret
 
     def _back_up(self) -> Floats:

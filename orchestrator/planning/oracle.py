@@ -15,13 +15,13 @@ from mocu.decisions import Decision
 from mocu.engine import queries
 from mocu.engine.posterior import ROOT, Posterior
 from mocu.engine.shard import WeightedBlock
-from mocu.likelihoods import Dense
+from mocu.experiments.likelihoods import Dense
 from mocu.workload import Block
 
-MOST_GATHERED_BYTES = 120 * 10**6
+MAX_GATHERED_BYTES = 120 * 10**6
 """The pieces and their union exist together, and the coordinator holds at most 256 MB."""
 CHUNK_BYTES = 1 << 21
-SPREAD_SECONDS = 0.2
+PARALLEL_SECONDS = 0.2
 
 
 class Outlook(NamedTuple):
@@ -35,15 +35,6 @@ class Outlook(NamedTuple):
     """(beliefs, results): MOCU after the result."""
 
 
-class Guided(Decision):
-    """A decision of so many small choices that single outcomes often change none of them.
-
-    Greedy design then follows its `smooth_risk` before any search, or `always` if that is set.
-    """
-
-    always = False
-
-
 class Foresight(Protocol):
     def outlook(self, beliefs: Ints) -> Outlook: ...
 
@@ -51,17 +42,19 @@ class Foresight(Protocol):
 Finish = Callable[[Floats], tuple[Floats, ...]]
 
 
-def _outlook(decision: Decision, first: Ints, sums: Floats) -> Outlook:
+def _outlook(decision: Decision, first: Ints, offset: float, sums: Floats) -> Outlook:
     def mocu(sums: Floats) -> Floats:
         regret = decision.risk(sums[..., :-2], sums[..., -1]) - sums[..., -2]
+        if offset:
+            regret += offset * sums[..., -1]
         return ratio(np.maximum(regret, 0.0), sums[..., -1])
 
     totals = sums[:, : first[1]].sum(axis=1)
     return Outlook(mocu(totals), ratio(sums[..., -1], totals[:, -1:]), mocu(sums))
 
 
-def _smooth_gain(decision: Decision, first: Ints, sums: Floats) -> tuple[Floats]:
-    mocu, chance, _ = _outlook(decision, first, sums)
+def _smooth_gain(decision: Decision, first: Ints, offset: float, sums: Floats) -> tuple[Floats]:
+    mocu, chance, _ = _outlook(decision, first, offset, sums)
     sums = np.concatenate([sums, sums[:, : first[1]].sum(axis=1, keepdims=True)], axis=1)
     risk = decision.smooth_risk(ratio(sums[..., :-2], sums[..., -1:]), mocu[:, None])
     return (np.add.reduceat(chance * (risk[:, -1:] - risk[:, :-1]), first[:-1], axis=1),)
@@ -92,11 +85,11 @@ class Oracle:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
         problem = self._problem = posterior.problem
-        self._first, self._decision = problem.first_result, problem.decision
+        self._first, self._decision = problem.catalogue.first_result, problem.decision
         models, results, width = problem.models, int(self._first[-1]), problem.decision.width + 2
-        self.table_bytes = 8 * models * (width + (0 if problem.factored else results))
+        self.table_bytes = 8 * models * (width + (0 if problem.catalogue.factored else results))
         self._reply, self._at_root = results * width, dict[type, Floats]()
-        if problem.factored:
+        if problem.catalogue.factored:
             per_model = 3e-9 + 3e-10 * width
         else:
             per_model = 1e-9 * (4 + min(results, width)) + results * (4e-11 * width + 2e-10)
@@ -109,12 +102,12 @@ class Oracle:
         but perhaps under several policies and horizons."""
 
     def outlook(self, beliefs: Ints) -> Outlook:
-        finish = partial(_outlook, self._decision, self._first)
+        finish = partial(_outlook, self._decision, self._first, self.posterior.mocu_offset)
         return Outlook(*self._ask(queries.Ahead, finish, beliefs))
 
     def smooth_gain(self, beliefs: Ints) -> Floats:
         """(beliefs, experiments): the fall in a risk smoothed on the scale of MOCU itself."""
-        finish = partial(_smooth_gain, self._decision, self._first)
+        finish = partial(_smooth_gain, self._decision, self._first, self.posterior.mocu_offset)
         return self._ask(queries.Ahead, finish, beliefs)[0]
 
     def information(self, beliefs: Ints) -> Floats:
@@ -135,14 +128,14 @@ class Oracle:
         self.spent += len(beliefs) * self.belief_seconds
         replies = 8 * len(beliefs) * self._reply * self._problem.blocks
         gather = "table" in self.__dict__ or self.table_bytes <= max(replies, CHUNK_BYTES)
-        if not gather or self.table_bytes > MOST_GATHERED_BYTES:
+        if not gather or self.table_bytes > MAX_GATHERED_BYTES:
             chunk = max(1, 4 * CHUNK_BYTES // (8 * max(self._reply, self._problem.block_size)))
             chunks = (beliefs[start : start + chunk] for start in range(0, len(beliefs), chunk))
             return _join([finish(self.posterior.reduce(query(part)).values) for part in chunks])
         chunk = max(4, CHUNK_BYTES // (8 * max(self._reply, self._problem.models)))
         task = partial(_in_chunks, self.table, query, finish, chunk)
         backend = self.posterior.backend
-        if len(beliefs) * self.belief_seconds < SPREAD_SECONDS:
+        if len(beliefs) * self.belief_seconds < PARALLEL_SECONDS:
             return task(beliefs)
         shares = np.array_split(beliefs, min(len(beliefs), 2 * backend.workers))
         return _join(backend.map(task, shares, query.name))  # type: ignore[attr-defined]
@@ -153,10 +146,15 @@ class Oracle:
         problem = self._problem
         log_weights, best = np.full(problem.models, -np.inf), np.zeros(problem.models)
         rows = np.zeros((problem.models, problem.decision.width))
-        matrix = np.zeros((0 if problem.factored else self._first[-1], problem.models))
-        for start, pieces in self.posterior.reduce(queries.Tables(not problem.factored)).items():
+        matrix = np.zeros((0 if problem.catalogue.factored else self._first[-1], problem.models))
+        for start, pieces in self.posterior.reduce(
+            queries.Tables(not problem.catalogue.factored)
+        ).items():
             for whole, piece in zip((log_weights, rows, best, matrix.T), pieces, strict=False):
                 whole[start : start + len(piece)] = piece
         block = Block(0, log_weights, rows, best)
-        likelihoods = problem.likelihoods(block) if problem.factored else Dense(matrix, self._first)
+        catalogue = problem.catalogue
+        likelihoods = (
+            catalogue.likelihoods(block) if catalogue.factored else Dense(matrix, self._first)
+        )
         return WeightedBlock(None, block, likelihoods)

@@ -6,10 +6,12 @@ from mocu.arrays import Ints
 from mocu.engine.posterior import ROOT
 from mocu.planning.policies import Policy
 from mocu.planning.rules import STOP, extend
-from mocu.planning.walk import standard_error, truths_for, walk
-from mocu.results import Node, Plan
+from mocu.planning.walk import truths_for, walk
+from mocu.reports.plan_tree import Node
+from mocu.results import Plan
+from mocu.sampling.weights import standard_error
 
-MOST_NODES = 1100
+MAX_NODES = 1100
 """The tree is cut at the depth that would pass this size; the plan's figures are not."""
 
 
@@ -52,7 +54,7 @@ def write_plan(policy: Policy, name: str, seed: int) -> Plan:
         expected_cost=posterior.robust.expected_cost - (posterior.mocu - remaining),
         expected_price=float(followed.price[:, -1].mean()),
         standard_error=None if followed.exact else float(standard_error(left)),
-        tree=_subtrees(policy, ROOT, [(None, 1.0, posterior.mocu)], MOST_NODES)[0]
+        tree=_subtrees(policy, ROOT, [(None, 1.0, posterior.mocu)], MAX_NODES)[0]
         if policy.deterministic
         else None,
     )

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints, ratio, row_keys
-from mocu.planning.oracle import Foresight, Guided, Oracle, Outlook
+from mocu.decisions import Guided
+from mocu.planning.oracle import Foresight, Oracle, Outlook
 from mocu.planning.rules import STOP, Rules
-from mocu.planning.search import Level, most_beliefs, search, search_size
+from mocu.planning.search import Level, max_beliefs, search, search_size
 
 if TYPE_CHECKING:
     from mocu.planning.lattice import Lattice
@@ -19,8 +20,8 @@ STALL_SECONDS = 0.03
 """What a stalled greedy step may spend on a search of any depth."""
 PAIR_SECONDS = (0.1, 2.0)
 """And on one of two steps: more where there are prices, since the alternative is then to stop."""
-LEAST_SHARE = 0.05
-LEAST_INFORMATION = 1e-9
+MIN_SHARE = 0.05
+MIN_INFORMATION = 1e-9
 
 
 class Frontier:
@@ -79,7 +80,7 @@ class Entropy(Policy):
 
     def choose(self, frontier: Frontier) -> Ints:
         information = self.oracle.information(frontier.beliefs)
-        return _largest(information, self._worth_trying(frontier), LEAST_INFORMATION)
+        return _largest(information, self._worth_trying(frontier), MIN_INFORMATION)
 
 
 class Random(Policy):
@@ -130,7 +131,7 @@ class Greedy(Policy):
         oracle, rules = self.oracle, self.rules
         keys = [(depth, belief.tobytes()) for belief in beliefs]
         new = [k for k, key in enumerate(keys) if key not in oracle.searched]
-        batch = max(1, int(most_beliefs(oracle, rules, 10.0) / search_size(rules, depth)))
+        batch = max(1, int(max_beliefs(oracle, rules, 10.0) / search_size(rules, depth)))
         for some in (new[start : start + batch] for start in range(0, len(new), batch)):
             choice = search(oracle, rules, beliefs[some], depth, np.inf)[0].choice
             oracle.searched.update(zip((keys[k] for k in some), choice.tolist(), strict=True))
@@ -141,18 +142,18 @@ class Greedy(Policy):
         choice, stalled = np.full(len(beliefs), STOP), np.arange(len(beliefs))
         # Without prices a plan goes on after a stall, so a long one shares its time among many.
         priced, left = bool(rules.charge[rules.open].any()), rules.depth - beliefs.shape[1]
-        share = 1.0 if priced or left <= 3 else max(LEAST_SHARE, (3 / left) ** 2)
+        share = 1.0 if priced or left <= 3 else max(MIN_SHARE, (3 / left) ** 2)
         for depth in count(2):
             if not len(stalled) or depth > rules.longest - beliefs.shape[1]:
                 return choice
             size = search_size(rules, depth)
             seconds = PAIR_SECONDS[priced] if depth == 2 else STALL_SECONDS * (1 - depth**2 / 300)
-            if size > most_beliefs(oracle, rules, share * seconds):
+            if size > max_beliefs(oracle, rules, share * seconds):
                 break
             choice[stalled] = self._first_steps(beliefs[stalled], depth)
             stalled = stalled[choice[stalled] == STOP]
         free = allowed & (rules.charge == 0)
-        for gain, tie in ((oracle.smooth_gain, rules.tie), (oracle.information, LEAST_INFORMATION)):
+        for gain, tie in ((oracle.smooth_gain, rules.tie), (oracle.information, MIN_INFORMATION)):
             stalled = np.flatnonzero((choice == STOP) & free.any(axis=1))
             if len(stalled):
                 choice[stalled] = _largest(gain(beliefs[stalled]), free[stalled], tie)

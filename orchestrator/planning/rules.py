@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
-from mocu.problem import History, Problem
-from mocu.study import Design
+from mocu.experiments.experiment import History
+from mocu.planning.design import Design
+from mocu.problem import Problem
 
 STOP = -1
 
@@ -45,15 +46,18 @@ class Rules:
     ) -> Self:
         price = np.array([experiment.price for experiment in problem.experiments], float)
         repeatable = np.array([experiment.repeatable for experiment in problem.experiments], bool)
-        runs = np.bincount([seen.experiment for seen in history], minlength=len(price))
-        is_open = repeatable | (runs == 0)
+        is_open, spent = np.ones(len(price), bool), 0.0
+        for observation, times in Counter(history).items():
+            spent += times * problem.catalogue.experiment(observation).price
+            if (used := problem.catalogue.used_up(observation)) is not None:
+                is_open[used] = repeatable[used]
         is_open[list(ruled_out)] = False
         # The slack lets three experiments at 0.1 fit a budget of 0.3.
-        budget = np.inf if design.budget is None else design.budget * (1 + 1e-12) - runs @ price
+        budget = np.inf if design.budget is None else design.budget * (1 + 1e-12) - spent
         steps = None if design.horizon is None else max(0, design.horizon - len(history))
         charge = price * (design.price_weight or 0.0)
         return cls(
-            problem.first_result, price, charge, repeatable, is_open,
+            problem.catalogue.first_result, price, charge, repeatable, is_open,
             max(0.0, float(budget)), steps, design.tolerance, tie,
         )  # fmt: skip
 

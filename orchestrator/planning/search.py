@@ -16,7 +16,7 @@ from mocu.planning.rules import Rules, extend
 
 ENTRY_BYTES = 64
 """Memory for one (belief, result) pair, with temporaries."""
-MOST_ENTRIES = 5 * 10**7
+MAX_ENTRIES = 5 * 10**7
 
 
 class TooLarge(Exception):
@@ -34,9 +34,9 @@ def search_size(rules: Rules, depth: int) -> float:
     return float(rules.belief_counts(depth - 1).sum())
 
 
-def most_beliefs(oracle: Oracle, rules: Rules, seconds: float) -> float:
+def max_beliefs(oracle: Oracle, rules: Rules, seconds: float) -> float:
     """How many beliefs fit the memory and can be expanded in about `seconds`."""
-    entries = usable_memory() / ENTRY_BYTES if np.isinf(seconds) else MOST_ENTRIES
+    entries = usable_memory() / ENTRY_BYTES if np.isinf(seconds) else MAX_ENTRIES
     return min(seconds / oracle.belief_seconds, entries / rules.first[-1])
 
 

@@ -7,12 +7,13 @@ import numpy as np
 from mocu.engine.posterior import ROOT
 from mocu.memory import require_memory, usable_memory
 from mocu.planning import policies
+from mocu.planning.design import Design
 from mocu.planning.oracle import Oracle
 from mocu.planning.rules import Rules
-from mocu.planning.search import ENTRY_BYTES, TooLarge, most_beliefs, search, search_size
-from mocu.planning.walk import PATHS, TRUTHS_SECONDS, standard_error, truths_for, walk
+from mocu.planning.search import ENTRY_BYTES, TooLarge, max_beliefs, search, search_size
+from mocu.planning.walk import PATHS, TRUTHS_SECONDS, truths_for, walk
 from mocu.problem import Problem
-from mocu.study import Design
+from mocu.sampling.weights import standard_error
 
 EXACT_SECONDS = 60.0
 LOOK_AHEAD_SECONDS = 10.0
@@ -23,11 +24,11 @@ QUICK_SECONDS = 0.02
 
 
 def _on_lattice(problem: Problem, rules: Rules, exact: bool) -> bool:
-    if not problem.factored or rules.depth < 2:
+    if not problem.catalogue.factored or rules.depth < 2:
         return False
     from mocu.planning import lattice  # numba loads only for studies that need it
 
-    most = min(usable_memory() / lattice.BELIEF_BYTES, np.inf if exact else lattice.MOST_BELIEFS)
+    most = min(usable_memory() / lattice.BELIEF_BYTES, np.inf if exact else lattice.MAX_BELIEFS)
     return rules.belief_counts(rules.depth).sum() <= most and lattice.applies(problem, rules)
 
 
@@ -52,15 +53,15 @@ def select(design: Design, oracle: Oracle, rules: Rules, share: float = 1.0) -> 
     if design.policy == "greedy" or rules.depth < 2:
         return policies.Greedy(oracle, rules)
     size = search_size(rules, rules.depth)
-    if size > most_beliefs(oracle, rules, QUICK_SECONDS):
+    if size > max_beliefs(oracle, rules, QUICK_SECONDS):
         if _on_lattice(oracle.posterior.problem, rules, design.exact):
             from mocu.planning.lattice import Lattice
 
             return policies.OnLattice(oracle, rules, Lattice(oracle, rules))
         require_plannable(oracle.posterior.problem, design, rules)
-    most = most_beliefs(oracle, rules, np.inf if design.exact else EXACT_SECONDS)
+    most = max_beliefs(oracle, rules, np.inf if design.exact else EXACT_SECONDS)
     if size > most:
-        most = most_beliefs(oracle, rules, share * HOPEFUL_SECONDS)
+        most = max_beliefs(oracle, rules, share * HOPEFUL_SECONDS)
     with suppress(TooLarge):
         return policies.Searched(oracle, rules, search(oracle, rules, ROOT, rules.depth, most))
     return _approximate(oracle, rules, design.seed, share)
@@ -76,7 +77,7 @@ def _approximate(oracle: Oracle, rules: Rules, seed: int, share: float) -> polic
     rivals: list[policies.Policy] = [policies.Entropy(oracle, rules)]
     branching = float(np.diff(rules.first)[rules.open].max())
     nodes = sum(min(PATHS[0], branching ** min(step, 16)) for step in range(rules.depth))
-    most = most_beliefs(oracle, rules, share * LOOK_AHEAD_SECONDS) / nodes
+    most = max_beliefs(oracle, rules, share * LOOK_AHEAD_SECONDS) / nodes
     depth = 1
     while depth + 1 < rules.depth and search_size(rules, depth + 1) <= most:
         depth += 1

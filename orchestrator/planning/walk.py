@@ -10,7 +10,7 @@ from mocu.arrays import Floats, Ints, distinct_rows
 from mocu.engine.posterior import ROOT, Posterior
 from mocu.planning.policies import Greedy, Policy
 from mocu.planning.rules import extend
-from mocu.planning.search import MOST_ENTRIES, search_size
+from mocu.planning.search import MAX_ENTRIES, search_size
 
 WALK_SECONDS = 10.0
 """For summing a plan over all outcomes."""
@@ -37,13 +37,6 @@ class Walk:
         return self.mocu[:, -1] + self.charge[:, -1]
 
 
-def standard_error(samples: Floats) -> Floats:
-    """Of the mean along the first axis; 0 for a single exact row."""
-    if len(samples) == 1:
-        return np.zeros(samples.shape[1:])
-    return samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
-
-
 class Truths:
     """Models drawn from a posterior. The n-th run of an experiment on a truth has one outcome,
     whichever policy asks for it, so policies are compared on common random numbers."""
@@ -56,7 +49,7 @@ class Truths:
         return self._posterior.draw_likelihoods(self.count, np.random.default_rng([self.seed, 0]))
 
     def results(self, truths: Ints, experiments: Ints, earlier_runs: Ints) -> Ints:
-        first, out = self._posterior.problem.first_result, np.empty(len(truths), np.int32)
+        first, out = self._posterior.problem.catalogue.first_result, np.empty(len(truths), np.int32)
         runs, run_of = distinct_rows(np.column_stack([experiments, earlier_runs]))
         for k, (experiment, earlier) in enumerate(runs):
             these = run_of == k
@@ -74,7 +67,7 @@ def _draw(chances: Floats, uniform: Floats) -> Ints:
 def walk_exactly(policy: Policy, most: float) -> Walk | None:
     """The exact expectations, or None if that takes more than `most` beliefs."""
     rules, depth = policy.rules, policy.rules.depth
-    most = min(most, MOST_ENTRIES / max(1, rules.first[-1]))
+    most = min(most, MAX_ENTRIES / max(1, rules.first[-1]))
     mocu, paid = np.full(depth + 1, policy.oracle.posterior.mocu), np.zeros((2, depth + 1))
     reach: Any = np.ones(1)
     beliefs, stopped = ROOT, 0.0

@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from mocu.document import Figure
+from mocu.reports.document import Figure
 
 _STYLE = {
     "axes.spines.right": False,

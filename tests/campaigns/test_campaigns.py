@@ -73,7 +73,7 @@ def test_resuming_equals_never_having_stopped(name, tmp_path):
         with mocu.Campaign.open(tmp_path / "c") as campaign:
             status = campaign.run(measure, most=1)
     assert status.operators == pytest.approx(expected.operators, rel=1e-12)
-    assert len(status.details["history"]) == len(expected.details["history"]) > 0
+    assert len(status.history) == len(expected.history) > 0
     assert status.plan.reason == expected.plan.reason
 
 
@@ -114,7 +114,7 @@ def test_a_model_that_all_but_vanished_can_come_back():
     with mocu.Campaign.start(mocu.load(OIL).changed(ENDLESS)) as campaign:
         for outcome in ["closed"] * 600 + ["diffuse"] * 539:
             campaign.tell("seismic", outcome)
-        chances = campaign.status().details["posterior"]
+        chances = campaign.status().posterior
     odds = np.log(0.5 / 0.2) + 600 * np.log(0.1 / 0.5) + 539 * np.log(6)
     assert np.log(chances["state: dry"] / chances["state: soaking"]) == pytest.approx(odds)
 

@@ -37,7 +37,7 @@ def writer(path, prefix, count, setup=""):
 
 def ids(path):
     with mocu.Campaign.open(path) as campaign:
-        return [entry["id"] for entry in campaign.status().details["history"]]
+        return [entry.id for entry in campaign.status().history]
 
 
 def test_killed_writers_lose_no_acknowledged_result(path):
@@ -83,5 +83,5 @@ def test_a_campaign_of_format_1_opens(tmp_path):
         db.executescript(Path(__file__).with_name("format_1.sql").read_text())
     with mocu.Campaign.open(tmp_path / "old.mocu") as campaign:
         assert campaign.results == [("seismic", "closed")]
-        assert campaign.status().details["posterior"]["state: dry"] == pytest.approx(0.05 / 0.24)
+        assert campaign.status().posterior["state: dry"] == pytest.approx(0.05 / 0.24)
         assert campaign.why_stop() == "no experiment is left to run"

@@ -3,12 +3,12 @@ import pytest
 
 import mocu
 from mocu.engine.posterior import Engine
+from mocu.experiments.experiment import Observation
 from mocu.models.classifier import Classifier, label_gains
 from mocu.planning.oracle import Oracle
 from mocu.planning.plan import first_step
 from mocu.planning.rules import Rules
 from mocu.planning.selection import select
-from mocu.problem import Observation
 
 BASIC = (
     [[0.9, 0.6, 0.95], [0.8, 0.4, 0.55], [0.3, 0.6, 0.6], [0.1, 0.4, 0.99]],

@@ -5,11 +5,11 @@ import pytest
 from matplotlib.figure import Figure as Canvas
 
 import mocu
-from mocu.document import Figure
 from mocu.engine.posterior import Engine
 from mocu.examples import FOLDER
+from mocu.experiments.experiment import Observation
 from mocu.models.classifier import Classifier, GaussianClassifier
-from mocu.problem import Observation
+from mocu.reports.document import Figure
 from tests.classifier.test_gaussian import synthetic
 
 
@@ -83,10 +83,8 @@ def test_pool_agrees_with_the_estimator_and_results_retrain(size, classes):
 
     problem = Classifier(**keys, models=256).build()
     assert mocu.check(problem).passed
-    told = problem.parse_outcome(
-        draw := problem.experiment_number("draw 1"), ",".join(map(str, x[13]))
-    )
-    history = Observation(0, int(y[12])), Observation(draw, told)
+    drawn_sample = problem.catalogue.observation("draw 1", ",".join(map(str, x[13])))
+    history = Observation(0, int(y[12])), drawn_sample
     posterior = (engine := Engine(problem, actors=0)).posterior(history)
     priors = {k: {"share": share} for k, share in enumerate(fitted.shares_)}
     expected = GaussianClassifier(priors=priors).fit(x[:14], [*y[:13], 1]).predict_proba(x[12:])

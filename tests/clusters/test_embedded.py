@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from mocu.actors import processes, settings
-from mocu.actors.standing import standing_cluster
+from mocu.actors.local_cluster import local_cluster
 from tests.conftest import MOCU
 from tests.networks import cell_cycle
 
@@ -66,7 +66,7 @@ def test_ctrl_c_leaves_nothing_behind(sealed, tmp_path):
     assert sealed("interrupt", MOCU, "run", "study.toml", "--actors", "1")["status"] == 130
 
 
-def test_a_standing_cluster_outlives_commands_and_stops_only_itself(tmp_path, monkeypatch):
+def test_a_local_cluster_outlives_commands_and_stops_only_itself(tmp_path, monkeypatch):
     def mocu(*arguments):
         return json.loads(subprocess.check_output([MOCU, *arguments, "--json"], timeout=120))
 
@@ -74,7 +74,7 @@ def test_a_standing_cluster_outlives_commands_and_stops_only_itself(tmp_path, mo
     with subprocess.Popen(["raylet", "600"], executable=shutil.which("sleep")) as bystander:
         try:
             started = mocu("cluster", "start", "--cpus", "1")
-            ours = processes.family([psutil.Process(standing_cluster().keeper[0])])
+            ours = processes.family([psutil.Process(local_cluster().daemon[0])])
             assert mocu("run", cell_cycle.STUDY, "--actors", "1")["ran"].endswith(
                 started["address"]
             )

@@ -153,7 +153,7 @@ class TestOnThreeActors:
 
     def test_a_simulation_spreads_its_beliefs(self, backend, monkeypatch):
         expected = mocu.simulate(cell_cycle.STUDY, actors=0).policies
-        monkeypatch.setattr("mocu.planning.oracle.SPREAD_SECONDS", 0)
+        monkeypatch.setattr("mocu.planning.oracle.PARALLEL_SECONDS", 0)
         for name, curve in mocu.simulate(cell_cycle.STUDY, backend=backend).policies.items():
             assert curve.cost == pytest.approx(expected[name].cost, abs=1e-12)
 

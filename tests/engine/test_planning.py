@@ -48,7 +48,7 @@ def test_dp_is_never_worse_and_experiments_never_hurt(seed):
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("planner", ["lattice", "search"])
 def test_dp_on_a_product_class_agrees_with_plain_recursion(seed, planner, monkeypatch):
-    monkeypatch.setattr("mocu.problem.FEW_MODELS", 0)
+    monkeypatch.setattr("mocu.experiments.catalogue.FEW_MODELS", 0)
     monkeypatch.setattr("mocu.planning.selection.QUICK_SECONDS", float(planner == "search"))
     rng = np.random.default_rng(seed)
     edges = twin.random_edges(rng, 4)
@@ -69,7 +69,8 @@ def test_dp_on_a_product_class_agrees_with_plain_recursion(seed, planner, monkey
     problem = study.problem()
     block = problem.evaluate(0, None)
     case = Case(
-        block.rows, np.exp(block.log_prior), [problem.likelihood(block, k) for k in range(3)],
+        block.rows, np.exp(block.log_prior),
+        [test.chances(block) for test in problem.catalogue.measurements],
         [e.price for e in problem.experiments], [e.repeatable for e in problem.experiments],
     )  # fmt: skip
     expected = case.value(4, weight, budget or np.inf, tolerance)
@@ -85,7 +86,7 @@ def test_the_tree_adds_up_to_the_plan():
 
 
 def test_sums_on_shards_give_what_a_gathered_table_gives(monkeypatch):
-    monkeypatch.setattr(oracle, "MOST_GATHERED_BYTES", 0)
+    monkeypatch.setattr(oracle, "MAX_GATHERED_BYTES", 0)
     case = Case.random(11)
     assert objective(mocu.run(case.study(policy="dp", horizon=3))) == close(case.value(3))
 

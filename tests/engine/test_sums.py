@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import mocu
 from mocu import examples
 from mocu.engine import threads
-from mocu.margins import margins
+from mocu.kernels.margins import margins
 from mocu.models.boolean_network.problem import NetworkProblem
 from tests.networks import cell_cycle
 
@@ -83,5 +83,5 @@ def test_a_cache_that_cannot_be_written_is_ignored(monkeypatch, tmp_path):
 def test_factored_sums_give_what_dense_ones_give(policy, monkeypatch):
     study = mocu.load(cell_cycle.STUDY, policy=policy).changed({"test_error": 0.1})
     expected = mocu.run(study)
-    monkeypatch.setattr("mocu.problem.FEW_MODELS", 0)
+    monkeypatch.setattr("mocu.experiments.catalogue.FEW_MODELS", 0)
     assert figures(mocu.run(study)) == pytest.approx(figures(expected), abs=1e-13)

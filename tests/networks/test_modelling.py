@@ -90,7 +90,7 @@ def test_a_marker_count_updates_by_each_models_steady_state():
     study = twin.study(NETWORK, uncertain=["g1 -> g2"], experiments=[marker])
     with mocu.Campaign.start(study) as campaign:
         campaign.tell("stain", 3)
-        found = campaign.status().details["posterior"]["g1 -> g2: activating"]
+        found = campaign.status().posterior["g1 -> g2: activating"]
         assert found == pytest.approx(odds[0] / odds.sum(), rel=1e-6)
         with pytest.raises(mocu.InputError, match="count from 0 to 20"):
             campaign.tell("stain", 21)

@@ -63,7 +63,7 @@ COIN = {"name": "coin", "outcomes": ["a", "b"]}
             {"experiments": [COIN | {"likelihood": lambda x: (0.5, x / 2)}]},
             r"add up to 1 for the model \(x = 2.0\)",
         ),
-        ({"experiments": [{"name": "n", "binomial": "x"}]}, "binomial chance is from 0 to 1"),
+        ({"experiments": [{"name": "n", "binomial": "x"}]}, "not a chance from 0 to 1"),
         ({"experiments": [{"name": "n", "normal": "x"}]}, "goes with `sd`"),
         ({"evppi": ["z"]}, "no parameter 'z'"),
     ],

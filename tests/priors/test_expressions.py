@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mocu
-from mocu.priors.expressions import Expression
+from mocu.inputs.expressions import Expression
 
 VALUES = {
     "x": np.array([0.2, 0.7]),

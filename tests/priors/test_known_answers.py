@@ -36,7 +36,7 @@ def test_a_mixture_of_two_betas():
     tosses = {"name": "tosses", "binomial": "p", "sizes": 10}
     with mocu.Campaign.start(study(parameters=parameters, experiments=[tosses]), actors=0) as coin:
         coin.tell("tosses", 7)
-        posterior = coin.status().details["posterior"]
+        posterior = coin.status().posterior
     expected = {"coin: low": 0.09269662921, "coin: high": 0.9073033708, "mean of p": 0.6752808989}
     assert posterior == pytest.approx(expected, abs=1e-9)
 
@@ -263,7 +263,7 @@ def test_the_mode_is_of_the_parameters_as_they_are_written():
         ({"log_likelihood": lambda x: np.log(0 * x), "parameters": {"x": [1, 2]}}, "impossible"),
         ({"log_likelihood": lambda x: np.sqrt(x)}, "log_likelihood: .* returned nan"),
         ({"mode": True, "parameters": {"x": {"mixture": [0, normal(0, 1)]}}}, "has a density"),
-        ({"report": "y"}, "report: there is no parameter 'y'"),
+        ({"report": "y"}, "report: 'y' is unknown"),
     ],
 )
 def test_what_cannot_be_estimated_is_refused(keys, message):

@@ -7,7 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 from scipy import stats
 
 import mocu
-from mocu.priors import JointPrior, Parameters
+from mocu.inputs.priors import JointPrior, Parameters
+from mocu.sampling.quadrature import smooth_rule
 
 
 def joint(**parameters):
@@ -67,7 +68,7 @@ def test_quantiles_and_densities(prior, twin):
 )
 def test_averages_and_draws_have_the_right_moments(parameters, mean, variance, method):
     prior = cloudpickle.loads(cloudpickle.dumps(joint(**parameters)))
-    values, weights, used = prior.nodes(4096)
+    values, weights, used = smooth_rule(prior, 4096)
     moments = weights @ values["x"], weights @ (values["x"] - mean) ** 2
     assert used == method
     assert moments == pytest.approx((mean, variance), abs=5e-3 if "quasi" in method else 1e-8)
@@ -138,9 +139,9 @@ def test_a_bad_prior_is_named(prior, message):
 )
 def test_columns_of_one_table_keep_their_dependence(tmp_path, text):
     (file := tmp_path / "draws.dat").write_text(text)
-    values, weights, _ = joint(
-        a={"posterior": file}, c={"posterior": file, "parameter": "b"}
-    ).nodes(9)
+    values, weights, _ = smooth_rule(
+        joint(a={"posterior": file}, c={"posterior": file, "parameter": "b"}), 9
+    )
     assert (values["a"].tolist(), values["c"].tolist()) == ([1, 2.5], [10, 25])
     assert weights.tolist() == [0.25, 0.75]
 
@@ -167,4 +168,4 @@ def test_a_campaign_is_the_prior_of_a_later_one_and_travels_with_it(tmp_path):
         c.tell("tosses", 9)
     first.unlink()
     with mocu.Campaign.open(second, actors=0) as c:
-        assert c.status().details["posterior"]["mean of p"] == pytest.approx(20 / 28, abs=1e-9)
+        assert c.status().posterior["mean of p"] == pytest.approx(20 / 28, abs=1e-9)

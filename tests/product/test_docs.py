@@ -36,7 +36,7 @@ def run_line(cli, line):
     "page", [pytest.param(p, id=p.stem, marks=ON_RAY * (p.stem == "clusters")) for p in PAGES]
 )
 def test_the_code_of_a_page_runs(cli, page, tmp_path, monkeypatch):
-    from mocu.actors.standing import stop_cluster
+    from mocu.actors.local_cluster import stop_cluster
 
     monkeypatch.setenv("MOCU_CACHE_DIR", str(tmp_path / "cache"))
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}

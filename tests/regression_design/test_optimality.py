@@ -154,6 +154,6 @@ def test_combinations_agree_with_a_general_optimiser(least):
 
 
 def test_a_solver_that_runs_out_of_rounds_raises(monkeypatch):
-    monkeypatch.setattr(continuous, "MOST_ROUNDS", 1)
+    monkeypatch.setattr(continuous, "MAX_ROUNDS", 1)
     with pytest.raises(ConvergenceError, match="certified efficiency is 0"):
         solve(**full_quadratic(3, points=11))

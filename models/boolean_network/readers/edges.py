@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mocu.errors import InputError, located
+from mocu.inputs.tables import SEPARATORS, DataTable, Row, fold, split_rows
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.readers.names import Names
-from mocu.tables import SEPARATORS, DataTable, Row, fold, split_rows
 
 COLUMNS = (
     ("source", "from", "regulator", "tf", "source node", "source_genesymbol"),

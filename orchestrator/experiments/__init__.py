@@ -1,0 +1,1 @@
+"""Experiments, what they measure, and the likelihoods of their outcomes."""

@@ -1,0 +1,1 @@
+"""What users bring: text, tables, logic, quantities, their own code, and priors."""

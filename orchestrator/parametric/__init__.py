@@ -1,1 +1,0 @@
-"""What kinds share whose models are rows of named parameters: trials of one, and EVPPI."""

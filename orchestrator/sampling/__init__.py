@@ -1,0 +1,1 @@
+"""Statistics on weighted draws: sequential Monte Carlo, quadrature, estimates and their errors."""

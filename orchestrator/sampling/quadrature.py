@@ -1,0 +1,61 @@
+"""Weighted models for averaging over a prior: Gauss rules, or scrambled Sobol points."""
+
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from mocu.arrays import Floats
+from mocu.inputs.priors.joint import JointPrior, Values
+
+MAX_GAUSS_POINTS = 64
+MIN_GAUSS_POINTS = 5
+
+
+class Rule(NamedTuple):
+    values: Values
+    weights: Floats
+    method: str
+    """`exact` for a finite prior, `quadrature`, or `quasi-Monte Carlo`."""
+
+
+class SobolScores:
+    """Standard normal scores from a scrambled Sobol sequence. The first 2^k are evenly spread."""
+
+    def __init__(self, dimension: int, seed: int) -> None:
+        from scipy.stats import qmc
+
+        self._sobol = qmc.Sobol(dimension, seed=seed)
+
+    def take(self, count: int) -> Floats:
+        """The next so many. A first call uses up a power of 2."""
+        drawn = count if self._sobol.num_generated else 1 << (count - 1).bit_length()
+        return ndtri(self._sobol.random(drawn)[:count].clip(1e-12, 1 - 1e-12))
+
+
+def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) -> Rule:
+    """At most `limit` weighted models for averaging a smooth function.
+
+    A `trial` above 0 gives another rule, no better, to show how far the average can be trusted.
+    """
+    atoms, continuous = prod(prior.radices), prior.dimension - len(prior.radices)
+    points = min(MAX_GAUSS_POINTS, int((limit // atoms) ** (1 / max(continuous, 1)) + 1e-9))
+    if points >= (MIN_GAUSS_POINTS if continuous else 1):
+        if trial and continuous:
+            points -= max(1, points // 8)
+        listed = prior.listed(range(atoms * points**continuous), points)
+        return Rule(*listed, "quadrature" if continuous else "exact")
+    scores = SobolScores(prior.dimension, seed + 7919 * trial).take(limit)
+    return Rule(prior.at(scores), np.full(limit, 1 / limit), "quasi-Monte Carlo")
+
+
+def even_rule(prior: JointPrior, limit: int, seed: int = 0) -> tuple[Values, Floats]:
+    """At most `limit` weighted models, for averaging a function that may jump.
+
+    Draws come in antithetic pairs, so that a symmetric prior keeps its centre.
+    """
+    if prior.finite and prod(prior.radices) <= limit:
+        return prior.listed(range(prod(prior.radices)))
+    scores = SobolScores(prior.dimension, seed).take(half := limit // 2)
+    return prior.at(np.vstack([scores, -scores])), np.full(2 * half, 0.5 / half)
