@@ -67,10 +67,22 @@ def classify(
 
     def compute(_: object) -> Any:
         found = classifier.classify(
-            data, labels, pool=pool, folds=folds, label=label, samples_in=samples_in, depth=depth,
-            family=family, covariance=covariance, sampling=sampling, binarize=binarize or None,
-            source=source, source_labels=source_labels, relatedness=relatedness, seed=seed,
-        )  # fmt: skip
+            data,
+            labels,
+            pool=pool,
+            folds=folds,
+            label=label,
+            samples_in=samples_in,
+            depth=depth,
+            family=family,
+            covariance=covariance,
+            sampling=sampling,
+            binarize=binarize or None,
+            source=source,
+            source_labels=source_labels,
+            relatedness=relatedness,
+            seed=seed,
+        )
         if output:
             found.save(output)
         return found

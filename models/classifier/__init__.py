@@ -15,7 +15,7 @@ _HOMES = {
     "GaussianClassifier": "estimators",
     "TransferClassifier": "estimators",
     "classify": "predictions",
-    "label_gains": "listed",
+    "label_gains": "active.listed",
     "pathway_prior": "pathways",
 }
 __all__ = ["ClassPrior", "Classifier"]

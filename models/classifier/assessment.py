@@ -1,4 +1,4 @@
-"""The Bayesian error estimate, and MOCU.
+"""The Bayesian error estimate (Dalton and Dougherty 2011), and MOCU.
 
 Any classifier's posterior expected error is its error under the effective densities. MOCU is the
 optimal classifier's, less the posterior mean of each model's own least (Bayes) error.
@@ -12,16 +12,16 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError
-from mocu.models.classifier.discrete import DiscreteLaw
-from mocu.models.classifier.gaussian import GaussianLaw
-from mocu.models.classifier.laws import Drawn, Rng, normalised
+from mocu.models.classifier.families.discrete import DiscreteClasses
+from mocu.models.classifier.families.distributions import DrawnModels, Rng, normalised
+from mocu.models.classifier.families.gaussian import GaussianClasses
 from mocu.models.classifier.training import Trained
 from mocu.sampling.weights import Estimate
 
 BATCHES = 8
 MAX_POINTS = 1 << 15
 """Of one class in one batch."""
-Rule = Callable[[Floats], Ints]
+LabelRule = Callable[[Floats], Ints]
 """From points to the numbers of their classes."""
 
 
@@ -34,7 +34,7 @@ class Assessment:
     seconds: float = 0.5
 
     def __post_init__(self) -> None:
-        if not self.trained.law.can_draw:
+        if not self.trained.distributions.can_draw:
             raise InputError(
                 "transfer gives no Bayesian error estimate or MOCU. Cross-validate it."
             )
@@ -43,50 +43,56 @@ class Assessment:
     def error(self) -> Estimate:
         return self.error_of(None)
 
-    def error_of(self, rule: Rule | None) -> Estimate:
+    def error_of(self, rule: LabelRule | None) -> Estimate:
         """The posterior expected error of any classifier, or of the optimal one."""
-        trained, law = self.trained, self.trained.law
+        trained = self.trained
+        distributions = self.trained.distributions
 
         def wrong(points: Floats) -> Floats:
             chances = trained.chances(points)
             return 1 - (_picked(chances, rule(points)) if rule else chances.max(axis=0))
 
-        if (support := law.support()) is not None:
+        if (support := distributions.support()) is not None:
             return Estimate(
                 float(np.exp(trained.log_joint(support)).sum(axis=0) @ wrong(support)), 0.0
             )
-        affordable = self.seconds / (law.point_seconds * BATCHES * len(trained.classes))
-        count, rng = 1 << int(np.log2(np.clip(affordable, 16, MAX_POINTS))), self._rng(0)
+        affordable = self.seconds / (distributions.point_seconds * BATCHES * len(trained.classes))
+        count = 1 << int(np.log2(np.clip(affordable, 16, MAX_POINTS)))
+        rng = self._rng(0)
         batches = [
-            [wrong(law.sample(y, count, rng)).mean() for y in range(len(trained.classes))]
+            [wrong(distributions.sample(y, count, rng)).mean() for y in range(len(trained.classes))]
             for _ in range(BATCHES)
         ]
         return Estimate.of(np.array(batches) @ trained.shares)
 
     def linear_error(self, slope: Floats, level: float) -> float:
         """Exact, for saying the second of two Gaussian classes where slope · x > level."""
-        law, shares = self.trained.law, self.trained.shares
-        if not isinstance(law, GaussianLaw) or len(shares) != 2:
+        distributions, shares = self.trained.distributions, self.trained.shares
+        if not isinstance(distributions, GaussianClasses) or len(shares) != 2:
             raise InputError("a linear rule needs two Gaussian classes without missing values.")
-        above = law.chances_above(np.asarray(slope, float), level)
+        above = distributions.chances_above(np.asarray(slope, float), level)
         return float(shares[0] * above[0] + shares[1] * (1 - above[1]))
 
     @cached_property
     def mocu(self) -> Estimate:
-        if self.trained.law.whole:
+        if self.trained.distributions.whole:
             regret = Estimate.of(self._by_model[0])
             return regret._replace(value=min(regret.value, self.error.value))
-        least = Estimate.of(self._models(self.trained.law.draw_known, None)[1])
-        spread = float(np.hypot(least.standard_error, self.error.standard_error))
-        return Estimate(max(0.0, self.error.value - least.value), spread)
+        least = Estimate.of(self._models(self.trained.distributions.draw_known, None)[1])
+        error = float(np.hypot(least.standard_error, self.error.standard_error))
+        return Estimate(max(0.0, self.error.value - least.value), error)
 
     @cached_property
     def rms(self) -> float:
         """The posterior standard deviation of the true error: how far off the estimate may be."""
-        law = self.trained.law
-        plain = isinstance(law, DiscreteLaw) and len(law.groups) == 1 and not law.diagnostics
-        if plain and (support := law.support()) is not None:
-            return self._discrete_rms(law.groups[0].alpha[0], support)  # type: ignore[attr-defined]
+        distributions = self.trained.distributions
+        plain = (
+            isinstance(distributions, DiscreteClasses)
+            and len(distributions.groups) == 1
+            and not distributions.diagnostics
+        )
+        if plain and (support := distributions.support()) is not None:
+            return self._discrete_rms(distributions.groups[0].alpha[0], support)  # type: ignore[attr-defined]
         _, _, first, second = self._by_model
         variance = Estimate.of((first - first.mean()) * (second - second.mean()))
         # Where noise hides the variance, claim no more precision than the noise allows.
@@ -109,27 +115,35 @@ class Assessment:
 
     @cached_property
     def _by_model(self) -> Floats:
-        return self._models(self.trained.law.draw, self.trained.labels)
+        return self._models(self.trained.distributions.draw, self.trained.labels)
 
-    def _models(self, draw: Callable[[int, Rng], Drawn], rule: Rule | None) -> Floats:
+    def _models(self, draw: Callable[[int, Rng], DrawnModels], rule: LabelRule | None) -> Floats:
         """(4, models): the rule's regret, the Bayes error, and two independent estimates of the
         rule's error, whose covariance is free of the noise of either."""
-        trained, law, rng = self.trained, self.trained.law, self._rng(1)
-        classes, support = len(trained.classes), law.support()
-        point_seconds = classes * (2 * law.point_seconds + 8 * law.model_seconds)
+        trained = self.trained
+        distributions = self.trained.distributions
+        rng = self._rng(1)
+        classes = len(trained.classes)
+        support = distributions.support()
+        point_seconds = classes * (
+            2 * distributions.point_seconds + 8 * distributions.model_seconds
+        )
         each = 2 * int(np.clip(self.seconds / (4 * point_seconds) if rule else 0, 4, 16))
         model_seconds = each * point_seconds if support is None else 1e-7 * classes * len(support)
         count = int(np.clip(self.seconds / model_seconds, 32, 1 << 19))
-        batch, parts = int(np.clip(0.02 / model_seconds, 2, 1 << 14)), []
+        batch = int(np.clip(0.02 / model_seconds, 2, 1 << 14))
+        parts = []
         for start in range(0, count, batch):
             size = min(batch, count - start)
-            drawn, shares = draw(size, rng), trained.draw_shares(size, rng)
+            drawn = draw(size, rng)
+            shares = trained.draw_shares(size, rng)
             if support is None:
                 points = np.hstack([drawn.sample(y, each, rng) for y in range(classes)])
                 chances = normalised(drawn.log_density(points) + np.log(shares))
                 weights = np.repeat(shares[:, :, 0].T, each, axis=1) / each
             else:
-                points, joint = support[None], np.exp(drawn.log_density(support)) * shares
+                points = support[None]
+                joint = np.exp(drawn.log_density(support)) * shares
                 weights = joint.sum(axis=0)
                 chances = joint / weights
             least = errors = weights * (1 - chances.max(axis=0))

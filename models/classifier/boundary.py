@@ -6,51 +6,71 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.models.classifier.gaussian import GaussianLaw
-from mocu.models.classifier.laws import Mixture
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.families.distributions import Mixture
+from mocu.models.classifier.families.gaussian import GaussianClasses
 from mocu.models.classifier.training import Trained
+from mocu.reports.colours import CHOSEN, PLAIN
 from mocu.reports.document import Figure, Section
 
 GRID = 241
-OWN, RIVAL, PLAIN = "#c2185b", "#222222", "#7a8591"
+RIVAL = "#222222"
 
 
 def boundary_figure(
-    trained: Trained, rival: Trained | None, training: Samples, pool: Floats,
-    chosen: Sequence[int], errors: Mapping[str, float],
-) -> list[Section]:  # fmt: skip
+    trained: Trained,
+    rival: Trained | None,
+    training: Samples,
+    pool: Floats,
+    chosen: Sequence[int],
+    errors: Mapping[str, float],
+) -> list[Section]:
     """Of many features, the two that part the classes most; the others are integrated out."""
-    law = trained.law.parts[0] if isinstance(trained.law, Mixture) else trained.law
-    if not isinstance(law, GaussianLaw):
+    distributions = (
+        trained.distributions.parts[0]
+        if isinstance(trained.distributions, Mixture)
+        else trained.distributions
+    )
+    if not isinstance(distributions, GaussianClasses):
         return []
-    means = np.array([of.mean for of in law.classes])
-    widths = np.sqrt([of.scale * of.spread.variances() for of in law.classes])
+    means = np.array([of.mean for of in distributions.classes])
+    widths = np.sqrt([of.scale * of.scatter.variances() for of in distributions.classes])
     shown = np.sort(np.argsort(-means.std(axis=0) / widths.mean(axis=0))[:2])
     names = [trained.features[trained.used[k]] for k in shown]
-    samples, pool = trained.points(training.values)[:, shown], pool[:, shown]
+    samples = trained.points(training.values)[:, shown]
+    pool = pool[:, shown]
     reach = np.vstack(
         [(means - 4.5 * widths)[:, shown], (means + 4.5 * widths)[:, shown], samples, pool]
     )
     ticks = np.linspace(np.nanmin(reach, axis=0), np.nanmax(reach, axis=0), GRID).T
     grid = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, len(shown))
-    laws = [law, *([rival.law] if rival and isinstance(rival.law, GaussianLaw) else [])]
+    compared = [
+        distributions,
+        *(
+            [rival.distributions]
+            if rival and isinstance(rival.distributions, GaussianClasses)
+            else []
+        ),
+    ]
     legends = [
-        f"{name}, error {error:.5f}" if law.size <= 2 else name for name, error in errors.items()
+        f"{name}, error {error:.5f}" if distributions.size <= 2 else name
+        for name, error in errors.items()
     ]
 
     def draw(axes: Any) -> None:
         joints = [
-            one.marginal(shown).log_density(grid) + np.log(trained.shares)[:, None] for one in laws
+            one.marginal(shown).log_density(grid) + np.log(trained.shares)[:, None]
+            for one in compared
         ]
         for joint, legend, colour, style in zip(
-            joints, legends, (OWN, RIVAL), ("-", "--"), strict=False
+            joints, legends, (CHOSEN, RIVAL), ("-", "--"), strict=False
         ):
             _boundary(axes, ticks, joint, colour, style)
             axes.plot([], [], color=colour, linestyle=style, label=legend)
         for y, (name, joint) in enumerate(zip(trained.classes, joints[-1], strict=True)):
             if len(shown) == 2:
-                levels, heights = joint.max() - np.array([2.0, 0.5]), joint.reshape(GRID, GRID)
+                levels = joint.max() - np.array([2.0, 0.5])
+                heights = joint.reshape(GRID, GRID)
                 axes.contour(
                     *ticks, heights, levels, colors=f"C{y}", linewidths=0.8, linestyles=":"
                 )
@@ -62,13 +82,13 @@ def boundary_figure(
                 axes, pool, facecolors="none", edgecolors=PLAIN, linewidths=0.6, label="unlabelled"
             )
         if chosen:
-            _dots(axes, pool[chosen], s=160, marker="*", color=OWN, label="label next")
+            _dots(axes, pool[chosen], s=160, marker="*", color=CHOSEN, label="label next")
         axes.set(
             xlabel=names[0], ylabel=names[1] if len(names) == 2 else "share × effective density"
         )
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=2, frameon=False)
 
-    title = "The decision boundary" + (" on two of the features" if law.size > 2 else "")
+    title = "The decision boundary" + (" on two of the features" if distributions.size > 2 else "")
     return [Figure(title, draw, (6.4, 6.2))]
 
 

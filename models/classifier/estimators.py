@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mocu.arrays import Floats
-from mocu.errors import InputError
+from mocu.errors import InputError, wrong_type
 from mocu.models.classifier.assessment import Assessment
-from mocu.models.classifier.laws import log_sum
-from mocu.models.classifier.regression import Regression
-from mocu.models.classifier.samples import Samples, numbered
+from mocu.models.classifier.data.samples import Samples, numbered
+from mocu.models.classifier.families.distributions import log_sum
+from mocu.models.classifier.families.regression import ConjugateRegression
 from mocu.models.classifier.schema import Method, validated
 from mocu.models.classifier.training import train
 
@@ -55,6 +56,7 @@ class _Classifier(ClassifierMixin, _Estimator):
     priors: Priors
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train on (samples, features) values and a label for each sample."""
         return self._fit(*self._labelled(X, y))
 
     def fit_prior(self, n_features: int) -> Self:
@@ -69,7 +71,11 @@ class _Classifier(ClassifierMixin, _Estimator):
         return X, y
 
     def _fit(self, X: Floats, y: Any, depths: Any = None, source: Any = None) -> Self:
-        priors = dict(self.priors or {})
+        priors = self.priors or {}
+        if not isinstance(priors, Mapping) or not all(
+            isinstance(keys, Mapping) for keys in priors.values()
+        ):
+            raise wrong_type("priors", "a dictionary from labels to dictionaries", priors)
         unseen = [label for label in priors if label not in set(np.unique(y).tolist())]
         self.classes_ = np.unique(np.concatenate([y, unseen]) if unseen else y)
         names = [str(label) for label in self.classes_]
@@ -88,8 +94,9 @@ class _Classifier(ClassifierMixin, _Estimator):
                 )
             source = Samples(source[0], self.classes_.searchsorted(source[1]), features)
         self.trained_ = train(method, names, samples, source)
-        self.shares_, self.diagnostics_ = self.trained_.shares, self.trained_.law.diagnostics
-        if self.trained_.law.can_draw:
+        self.shares_ = self.trained_.shares
+        self.diagnostics_ = self.trained_.distributions.diagnostics
+        if self.trained_.distributions.can_draw:
             self.assessment_ = Assessment(self.trained_, method.seed)
         else:
             self.__dict__.pop("assessment_", None)
@@ -101,15 +108,18 @@ class _Classifier(ClassifierMixin, _Estimator):
             raise InputError("only counts have depths.")
         return self.trained_.points(values, _depths(depths))
 
-    def predict(self, X: Any, depths: Any = None) -> Any:
+    def predict(self, X: Any, depths: Any = None) -> NDArray[np.generic]:
+        """The likeliest class of each sample."""
         points = self._points(X, depths)
         return self.classes_[self.trained_.labels(points)]
 
     def predict_proba(self, X: Any, depths: Any = None) -> Floats:
+        """(samples, classes): the probability of each of `classes_`."""
         points = self._points(X, depths)
         return self.trained_.chances(points).T
 
     def predict_log_proba(self, X: Any, depths: Any = None) -> Floats:
+        """The logarithm of `predict_proba`, which does not underflow."""
         points = self._points(X, depths)
         joint = self.trained_.log_joint(points)
         return (joint - log_sum(joint)).T
@@ -117,18 +127,21 @@ class _Classifier(ClassifierMixin, _Estimator):
     def log_density(self, X: Any, depths: Any = None) -> Floats:
         """(samples, classes): each class's effective density."""
         points = self._points(X, depths)
-        return self.trained_.law.log_density(points).T
+        return self.trained_.distributions.log_density(points).T
 
     @property
     def error_(self) -> float:
+        """The expected error on new samples."""
         return self.assessment_.error.value
 
     @property
     def error_rms_(self) -> float:
+        """How far the true error typically lies from `error_`."""
         return self.assessment_.rms
 
     @property
     def mocu_(self) -> float:
+        """The part of `error_` that more samples could remove."""
         return self.assessment_.mocu.value
 
 
@@ -139,15 +152,20 @@ class GaussianClassifier(_Classifier):
     _family = "gaussian"
 
     def __init__(
-        self, covariance: str = "auto", *, priors: Priors = None, sampling: str = "random",
+        self,
+        covariance: str = "auto",
+        *,
+        priors: Priors = None,
+        sampling: str = "random",
         random_state: Any = 0,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.covariance, self.priors = covariance, priors
         self.sampling, self.random_state = sampling, random_state
 
     def error_of(self, predict: Callable[[Floats], Any]) -> float:
         """The posterior expected error of any classifier, given as its `predict`."""
-        used, centre = self.trained_.used, self._constants
+        used = self.trained_.used
+        centre = self._constants
 
         def rule(points: Floats) -> Any:
             values = np.tile(centre, (len(points), 1))
@@ -167,10 +185,17 @@ class DiscreteClassifier(_Classifier):
     _family = "discrete"
 
     def __init__(
-        self, *, priors: Priors = None, levels: Any = None, binarize: bool = False,
-        independent: bool | None = None, slack: float = 0.5, objective: str = "entropy",
-        sampling: str = "random", random_state: Any = 0,
-    ) -> None:  # fmt: skip
+        self,
+        *,
+        priors: Priors = None,
+        levels: Any = None,
+        binarize: bool = False,
+        independent: bool | None = None,
+        slack: float = 0.5,
+        objective: str = "entropy",
+        sampling: str = "random",
+        random_state: Any = 0,
+    ) -> None:
         self.priors, self.levels, self.binarize = priors, levels, binarize
         self.independent, self.slack, self.objective = independent, slack, objective
         self.sampling, self.random_state = sampling, random_state
@@ -189,13 +214,18 @@ class CountClassifier(_Classifier):
     _family = "counts"
 
     def __init__(
-        self, covariance: str = "diagonal", *, priors: Priors = None, sampling: str = "random",
+        self,
+        covariance: str = "diagonal",
+        *,
+        priors: Priors = None,
+        sampling: str = "random",
         random_state: Any = 0,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.covariance, self.priors = covariance, priors
         self.sampling, self.random_state = sampling, random_state
 
     def fit(self, X: Any, y: Any, depths: Any = None) -> Self:
+        """Train on (samples, genes) raw counts, with each sample's label and any depth."""
         return self._fit(*self._labelled(X, y), depths=depths)
 
     def __sklearn_tags__(self) -> Any:
@@ -210,9 +240,13 @@ class TransferClassifier(_Classifier):
     _family = "gaussian"
 
     def __init__(
-        self, relatedness: float = 0.9, *, priors: Priors = None, sampling: str = "random",
+        self,
+        relatedness: float = 0.9,
+        *,
+        priors: Priors = None,
+        sampling: str = "random",
         random_state: Any = 0,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.relatedness, self.priors = relatedness, priors
         self.sampling, self.random_state = sampling, random_state
 
@@ -233,15 +267,19 @@ class BayesianRegressor(RegressorMixin, _Estimator):
         self.prior, self.random_state = prior, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train on (samples, features) values and a number for each sample."""
         X, y = validate_data(self, X, y, y_numeric=True, **_CHECKS)
+        if not isinstance(self.prior, Mapping | None):
+            raise wrong_type("prior", "a dictionary", self.prior)
         prior = {**(self.prior or {}), "name": "(x, y)"}
         method = validated(Method, {"classes": [prior]})
-        self.regression_ = Regression(X, y.astype(float), method.classes[0], self._seed())
+        self.regression_ = ConjugateRegression(X, y.astype(float), method.classes[0], self._seed())
         self.coef_, self.intercept_ = self.regression_.line()
         self.diagnostics_ = self.regression_.diagnostics
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """The mean of y for each sample and, with `return_std`, its standard deviation."""
         values = self._values(X)
         if not return_std and not self.diagnostics_:
             line = values @ self.coef_ + self.intercept_

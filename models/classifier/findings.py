@@ -1,22 +1,22 @@
 """What a classifier adds to an answer: its predictions, its honest error, and its boundary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from mocu.arrays import Floats
 from mocu.engine.posterior import Posterior
 from mocu.engine.shard import WeightedBlock
+from mocu.models.classifier.active.listed import ListedProblem
+from mocu.models.classifier.active.problem import DrawnProblem, NewSample
 from mocu.models.classifier.assessment import Assessment
 from mocu.models.classifier.boundary import boundary_figure
+from mocu.models.classifier.data.expression import listing
+from mocu.models.classifier.data.samples import Samples
 from mocu.models.classifier.details import ClassifierDetails, Prediction
-from mocu.models.classifier.expression import listing
-from mocu.models.classifier.gaussian import GaussianLaw
-from mocu.models.classifier.listed import ListedProblem
-from mocu.models.classifier.problem import DrawnProblem, NewSample
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.families.gaussian import GaussianClasses
 from mocu.models.classifier.training import Trained
 from mocu.reports.document import Cell, Section, Table, Text, counted, with_error
 from mocu.results import Findings, Plan
@@ -26,19 +26,25 @@ PLUG_IN = "plug-in classifier"
 
 @dataclass(frozen=True)
 class Predicted:
+    """The chance of each class for some samples."""
+
     samples: Sequence[str]
+    """Their names."""
     classes: Sequence[str]
+    """Their names."""
     probabilities: Floats
     """(samples, classes)"""
 
     @property
     def labels(self) -> list[str]:
+        """Each sample's likeliest class."""
         return [self.classes[k] for k in self.probabilities.argmax(axis=1)]
 
-    def _rows(self) -> "zip[tuple[str, str, list[float]]]":
+    def _rows(self) -> Iterator[tuple[str, str, list[float]]]:
         return zip(self.samples, self.labels, self.probabilities.tolist(), strict=True)
 
     def to_list(self) -> list[Prediction]:
+        """A dictionary for each sample."""
         return [
             {
                 "sample": name,
@@ -48,33 +54,42 @@ class Predicted:
             for name, label, chances in self._rows()
         ]
 
-    def table(self, title: str = "Predictions") -> Table:
+    def table(self) -> Table:
+        """A row for each sample."""
         rows: list[list[Cell]] = [[name, label, *chances] for name, label, chances in self._rows()]
-        return Table(title, ["Sample", "Predicted", *(f"P({c})" for c in self.classes)], rows, 20)
+        return Table(
+            "Predictions", ["Sample", "Predicted", *(f"P({c})" for c in self.classes)], rows, 20
+        )
 
 
 @dataclass(frozen=True)
-class Summary:
+class TrainingSummary:
     """How a classifier was trained and how good it is, as JSON keys and as text."""
 
     details: ClassifierDetails
+    """The keys."""
     sections: list[Section]
+    """The text."""
 
     @classmethod
     def of(
-        cls, trained: Trained, training: Samples, assessment: Assessment | None,
+        cls,
+        trained: Trained,
+        training: Samples,
+        assessment: Assessment | None,
         notes: Sequence[str],
-    ) -> "Summary":  # fmt: skip
-        law, sizes = trained.law, np.bincount(training.labels, minlength=len(trained.classes))
+    ) -> Self:
+        """`notes` say what was left out of the tables."""
+        distributions = trained.distributions
+        sizes = np.bincount(training.labels, minlength=len(trained.classes))
         unused = [
             trained.features[k] for k in np.setdiff1d(range(len(trained.features)), trained.used)
         ]
-        notes = [
-            *notes,
-            *[f"Left out as constant or empty in training: {listing(unused)}."] * bool(unused),
-        ]
+        notes = list(notes)
+        if unused:
+            notes.append(f"Left out as constant or empty in training: {listing(unused)}.")
         rows = list(zip(trained.classes, sizes.tolist(), trained.shares.tolist(), strict=True))
-        diagnostics: Any = law.diagnostics and asdict(law.diagnostics)
+        diagnostics: Any = distributions.diagnostics and asdict(distributions.diagnostics)
         details: ClassifierDetails = {
             "classes": {name: {"samples": size, "share": share} for name, size, share in rows},
             "features": len(trained.used),
@@ -97,13 +112,13 @@ class Summary:
                 f"{with_error(error.value, error.standard_error or None)}. If the model holds, the "
                 f"true error typically lies within {rms:.2g} of that."
             )
-        if found := law.diagnostics:
+        if found := distributions.diagnostics:
             texts.append(
                 f"MCMC converged in {found.sweeps:,} sweeps: R-hat is at most {found.r_hat:.3f}, "
                 f"and the effective sample size at least {found.effective_draws:,.0f}."
             )
         sections: list[Section] = [Text(text) for text in (*texts, *notes)]
-        if slack := getattr(law, "slack", None):
+        if slack := getattr(distributions, "slack", None):
             details["slack"] = slack
             cells = [[name, *pair] for name, each in slack.items() for pair in each.items()]
             sections.append(Table("Pathway statements", ["Class", "Statement", "Slack"], cells))
@@ -121,10 +136,16 @@ def findings(posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
         return Findings({"predictions": predicted.to_list()}, [predicted.table()])
     assert isinstance(problem, DrawnProblem)
     trained, assessment, data = problem.trained, problem.assessment, problem.data
-    summary = Summary.of(trained, problem.training, assessment, data.notes)
-    details, sections, rivals = summary.details, summary.sections, {}
-    plug_in = trained.law.plug_in() if isinstance(trained.law, GaussianLaw) else None
-    rival = replace(trained, law=plug_in) if plug_in else None
+    summary = TrainingSummary.of(trained, problem.training, assessment, data.notes)
+    details = summary.details
+    sections = summary.sections
+    rivals = {}
+    plug_in = (
+        trained.distributions.plug_in()
+        if isinstance(trained.distributions, GaussianClasses)
+        else None
+    )
+    rival = replace(trained, distributions=plug_in) if plug_in else None
     if len(data.pool):
         chances = trained.chances(problem.pool)
         predicted = Predicted(data.pool.names, trained.classes, chances.T)
@@ -150,14 +171,14 @@ def findings(posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
 
 def _error_of(rival: Trained, assessment: Assessment) -> float:
     """In closed form where the plug-in classifier is linear."""
-    assert isinstance(rival.law, GaussianLaw)
-    first, second, *others = rival.law.classes
+    assert isinstance(rival.distributions, GaussianClasses)
+    first, second, *others = rival.distributions.classes
     if (
         not others
-        and first.spread.size <= 1000
-        and np.allclose(first.spread.matrix(), second.spread.matrix(), 1e-12, 0)
+        and first.scatter.size <= 1000
+        and np.allclose(first.scatter.matrix(), second.scatter.matrix(), 1e-12, 0)
     ):
-        white = first.spread.whiten(np.eye(first.spread.size))
+        white = first.scatter.whiten(np.eye(first.scatter.size))
         slope = white @ ((second.mean - first.mean) @ white)
         level = slope @ (first.mean + second.mean) / 2 + np.log(rival.shares[0] / rival.shares[1])
         if slope.any():

@@ -1,4 +1,7 @@
-"""From samples and priors to the optimal Bayesian classifier: the largest E[c_y] f_y(x)."""
+"""From samples and priors to the optimal Bayesian classifier (Dalton and Dougherty 2013).
+
+It says the class with the largest E[c_y] f_y(x): expected share times effective density.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +10,8 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError, suggestion
-from mocu.models.classifier.laws import Law, Rng, normalised
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.families.distributions import Distributions, Rng, normalised
 from mocu.models.classifier.schema import ClassPrior, Method
 
 MAX_CLASSES = 1000
@@ -18,7 +21,7 @@ CHUNK = 1 << 13
 @dataclass(frozen=True)
 class Trained:
     classes: tuple[str, ...]
-    law: Law
+    distributions: Distributions
     shares: Floats
     """Each class's expected share of the population."""
     certainty: float
@@ -26,15 +29,15 @@ class Trained:
     features: tuple[str, ...]
     """All that were given."""
     used: Ints
-    """The numbers of those that the law reads. The others were constant in training."""
+    """The numbers of those that the family reads. The others were constant in training."""
 
     def points(self, values: Floats, depths: Floats | None = None) -> Floats:
         whole = len(self.used) == len(self.features)
-        return self.law.encode(values if whole else values[:, self.used], depths)
+        return self.distributions.encode(values if whole else values[:, self.used], depths)
 
     def log_joint(self, points: Floats) -> Floats:
         """(classes, n): log E[c_y] f_y(x)."""
-        joint = self.law.log_density(points)
+        joint = self.distributions.log_density(points)
         joint += np.log(self.shares)[:, None]
         return joint
 
@@ -97,9 +100,13 @@ def train(
         used = varying(samples.values)
     if not len(used):
         raise InputError("every feature is constant or missing in the training samples.")
-    law = _law(method, priors, samples.columns(used), source and source.columns(used))
+    distributions = _distributions(
+        method, priors, samples.columns(used), source and source.columns(used)
+    )
     sizes = np.bincount(samples.labels[:counted], minlength=len(priors))
-    return Trained(tuple(classes), law, *_shares(method, priors, sizes), samples.features, used)
+    return Trained(
+        tuple(classes), distributions, *_shares(method, priors, sizes), samples.features, used
+    )
 
 
 def varying(values: Floats) -> Ints:
@@ -121,24 +128,26 @@ def _shares(method: Method, priors: Sequence[ClassPrior], sizes: Ints) -> tuple[
     return (sizes + 1) / (sizes + 1).sum(), float((sizes + 1).sum())
 
 
-def _law(method: Method, priors: list[ClassPrior], samples: Samples, source: Samples | None) -> Law:
+def _distributions(
+    method: Method, priors: list[ClassPrior], samples: Samples, source: Samples | None
+) -> Distributions:
     """Each family is imported only if it is used."""
     if method.family == "discrete":
-        from mocu.models.classifier.discrete import DiscreteLaw
+        from mocu.models.classifier.families.discrete import DiscreteClasses
 
-        return DiscreteLaw(samples, method, priors)
+        return DiscreteClasses(samples, method, priors)
     if method.family == "counts":
-        from mocu.models.classifier.counts import CountLaw
+        from mocu.models.classifier.families.counts import CountClasses
 
-        return CountLaw(samples, method, priors)
+        return CountClasses(samples, method, priors)
     if source is not None:
-        from mocu.models.classifier.transfer import TransferLaw
+        from mocu.models.classifier.families.transfer import TransferClasses
 
         if method.covariance not in ("auto", "separate"):
             raise InputError("transfer gives each class a separate covariance.")
-        return TransferLaw(samples, source, priors, method.relatedness)
-    from mocu.models.classifier.gaussian_prior import gaussian_prior
-    from mocu.models.classifier.imputation import posterior
+        return TransferClasses(samples, source, priors, method.relatedness)
+    from mocu.models.classifier.families.gaussian_prior import gaussian_prior
+    from mocu.models.classifier.families.imputation import posterior
 
     prior = gaussian_prior(samples, priors, method.covariance)
     return posterior(prior, samples.values, samples.labels, np.random.default_rng([method.seed, 1]))

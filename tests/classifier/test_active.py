@@ -35,11 +35,16 @@ def standard(points, levels):
 @pytest.mark.parametrize(
     ("case", "value", "plain", "weighted", "soft"),
     [
-        (BASIC, 0.08, [0.02, 0, 0.0024], [0.01666636514, 0.0001367521368, 0.002093455202],
-         [0.02072245365, 0.0006097267697, 0.001539639075]),
+        (
+            BASIC,
+            0.08,
+            [0.02, 0, 0.0024],
+            [0.01666636514, 0.0001367521368, 0.002093455202],
+            [0.02072245365, 0.0006097267697, 0.001539639075],
+        ),
         (STALL, 0.04, [0, 0], [0.001390831919, 0], [0.002553961022, 0]),
     ],
-)  # fmt: skip
+)
 def test_reference_gains(case, value, plain, weighted, soft):
     for criterion, gains in {"mocu": plain, "weighted": weighted, "soft": soft}.items():
         assert label_gains(*case, criterion) == pytest.approx(gains, abs=1e-9)

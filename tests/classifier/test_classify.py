@@ -190,3 +190,21 @@ def test_command(cli, write, tmp_path):
     assert not rows[-1][0].startswith("=")
     assert "one of the inputs" in cli.refusal("classify", "x.csv", "y.csv", "-o", "y.csv")
     assert "Counts must be raw" in cli.refusal("classify", "x.csv", "y.csv", "--family", "counts")
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"relatedness": 0.9}, "`relatedness` goes with `source`"),
+        ({"family": "discrete", "slack": 0.2}, "`slack` goes with `pathways`"),
+        ({"family": "discrete", "binarize": True, "levels": [1, 2]}, "Leave out `levels`"),
+        ({"family": "table"}, "no samples to classify"),
+        ({"price": 2}, "`price` is about experiments"),
+        ({"folds": "ten"}, "folds must be a whole number"),
+        ({"classes": 1.5j}, "classes: must be a valid list"),
+        ({"pool": 3}, "pool: "),
+    ],
+)
+def test_what_would_be_ignored_is_refused(keys, words):
+    with pytest.raises(InputError, match=words):
+        classify(X, Y, **keys)

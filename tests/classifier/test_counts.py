@@ -4,8 +4,9 @@ from scipy import stats
 
 from mocu.arrays import frozen
 from mocu.errors import ConvergenceError, InputError
-from mocu.models.classifier import CountClassifier, chains
-from mocu.models.classifier.count_kernels import log_masses, run_chain
+from mocu.models.classifier import CountClassifier
+from mocu.models.classifier.families import chains
+from mocu.models.classifier.families.count_kernels import log_masses, run_chain
 
 PRIOR = {"mean": 0, "mean_sd": 2, "kappa": 6, "scatter": 4, "share": 0.5}
 

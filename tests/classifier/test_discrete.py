@@ -80,7 +80,7 @@ def test_pathways_alone_classify_and_other_genes_stay_independent():
         "off",
         "on",
     ]
-    assert [len(group.columns) for group in robust.trained_.law.groups] == [2] + [1] * 10
+    assert [len(group.columns) for group in robust.trained_.distributions.groups] == [2] + [1] * 10
 
 
 @pytest.mark.parametrize(

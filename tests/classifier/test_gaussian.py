@@ -4,7 +4,7 @@ from scipy import stats
 
 from mocu.errors import InputError
 from mocu.models.classifier import BayesianRegressor, GaussianClassifier
-from mocu.models.classifier.spread import Spread
+from mocu.models.classifier.families.covariance import Covariance
 
 PRIORS = {
     0: {"nu": 2, "mean": [0, 0], "kappa": 5, "scatter": [[2, 0.5], [0.5, 2]], "share": 0.5},
@@ -40,13 +40,13 @@ def test_robust_classifier_of_the_review():
 
 def test_conjugate_update():
     fitted = GaussianClassifier(priors=PRIORS).fit(X, Y)
-    first, second = fitted.trained_.law.classes
+    first, second = fitted.trained_.distributions.classes
     assert (first.nu, first.kappa, second.nu, second.kappa) == (6, 9, 4, 7)
     assert [*first.mean, *second.mean] == pytest.approx([-1 / 15, -1 / 60, 1.225, 1.25])
-    assert first.spread.matrix().ravel() == pytest.approx(
+    assert first.scatter.matrix().ravel() == pytest.approx(
         [2.913333333, 0.8133333333, 0.8133333333, 4.268333333]
     )
-    assert second.spread.matrix().ravel() == pytest.approx([2.2075, -0.205, -0.205, 1.81])
+    assert second.scatter.matrix().ravel() == pytest.approx([2.2075, -0.205, -0.205, 1.81])
     f0, f1 = np.exp(fitted.log_density([[0.5, 0.5], [1, 0], [-1, 2]])).T
     assert f0 == pytest.approx([0.1790888646, 0.07053588099, 0.004379893813], abs=1e-8)
     assert f1 == pytest.approx([0.07818501326, 0.04193211598, 0.005241692747], abs=1e-8)
@@ -119,12 +119,15 @@ def test_densities_match_the_formulas(covariance, samples, size):
 @pytest.mark.parametrize("covariance", COVARIANCES)
 def test_drawn_models_average_to_the_effective_density(covariance):
     x, y = synthetic(0, 16, 3)
-    law, rng = stated(covariance, 3, 2).fit(x, y).trained_.law, np.random.default_rng(0)
-    drawn = law.draw(20_000, rng)
-    assert np.exp(drawn.log_density(x[:3])[0, :, ::2]).mean(axis=0) == pytest.approx(
-        np.exp(law.log_density(x[:3])[0, ::2]), rel=0.03
+    distributions, rng = (
+        stated(covariance, 3, 2).fit(x, y).trained_.distributions,
+        np.random.default_rng(0),
     )
-    one, other = drawn.sample(1, 1, rng)[:, 0], law.sample(1, 20_000, rng)
+    drawn = distributions.draw(20_000, rng)
+    assert np.exp(drawn.log_density(x[:3])[0, :, ::2]).mean(axis=0) == pytest.approx(
+        np.exp(distributions.log_density(x[:3])[0, ::2]), rel=0.03
+    )
+    one, other = drawn.sample(1, 1, rng)[:, 0], distributions.sample(1, 20_000, rng)
     assert np.cov(one.T) == pytest.approx(np.cov(other.T), abs=0.12)
 
 
@@ -133,10 +136,15 @@ def test_mocu_and_rms_match_a_plain_simulation(size):
     x, y = synthetic(3, 14, size, effect=1 / np.sqrt(size))
     prior = {"mean": 0, "nu": 3 * size, "kappa": size + 30, "scatter": 30, "share": 0.5}
     fitted = GaussianClassifier(priors={0: prior, 1: prior}).fit(x, y)
-    classes, rng, least, errors = fitted.trained_.law.classes, np.random.default_rng(0), [], []
-    slope = np.linalg.solve(classes[0].spread.matrix(), classes[1].mean - classes[0].mean)
+    classes, rng, least, errors = (
+        fitted.trained_.distributions.classes,
+        np.random.default_rng(0),
+        [],
+        [],
+    )
+    slope = np.linalg.solve(classes[0].scatter.matrix(), classes[1].mean - classes[0].mean)
     level = slope @ (classes[0].mean + classes[1].mean) / 2
-    for sigma in stats.invwishart(classes[0].kappa, classes[0].spread.matrix()).rvs(500, rng):
+    for sigma in stats.invwishart(classes[0].kappa, classes[0].scatter.matrix()).rvs(500, rng):
         root = np.linalg.cholesky(sigma)
         a, b = (c.mean + root @ rng.standard_normal(size) / np.sqrt(c.nu) for c in classes)
         least.append(stats.norm.cdf(-np.sqrt((a - b) @ np.linalg.solve(sigma, a - b)) / 2))
@@ -161,7 +169,7 @@ def test_one_missing_value_is_imputed_from_its_exact_conditional(covariance, siz
     mean = np.average(grid, weights=weights)
     sd = np.sqrt(np.average((grid - mean) ** 2, weights=weights))
     x[0, 0] = np.nan
-    parts = stated(covariance, size, 2).fit(x, y).trained_.law.parts
+    parts = stated(covariance, size, 2).fit(x, y).trained_.distributions.parts
     imputed = np.array([part.classes[0].mean[0] * 5.5 for part in parts]) - np.nansum(x[y == 0, 0])
     assert imputed.mean() == pytest.approx(mean, abs=0.3 * sd)
     assert imputed.std() == pytest.approx(sd, rel=0.25)
@@ -220,12 +228,12 @@ def test_bad_priors_are_named(keys, words):
 def test_spread_is_the_matrix_that_it_stands_for(size, rank):
     rng = np.random.default_rng(size + rank)
     diagonal, rows = rng.uniform(0.5, 2, size), rng.standard_normal((rank, size))
-    spread, matrix = Spread(diagonal, rows), np.diag(diagonal) + rows.T @ rows
-    white = spread.whiten(np.eye(size))
+    scatter, matrix = Covariance(diagonal, rows), np.diag(diagonal) + rows.T @ rows
+    white = scatter.whiten(np.eye(size))
     assert white.T @ matrix @ white == pytest.approx(np.eye(size), abs=1e-10)
-    assert spread.colour(white) == pytest.approx(np.eye(size), abs=1e-10)
-    assert spread.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
-    slopes, left = spread.regress(np.arange(2, size), np.arange(2))
+    assert scatter.colour(white) == pytest.approx(np.eye(size), abs=1e-10)
+    assert scatter.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
+    slopes, left = scatter.regress(np.arange(2, size), np.arange(2))
     assert slopes == pytest.approx(np.linalg.solve(matrix[2:, 2:], matrix[2:, :2]), abs=1e-10)
     assert left == pytest.approx(np.diag(matrix[:2, :2] - matrix[:2, 2:] @ slopes))
 

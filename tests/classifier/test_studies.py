@@ -43,9 +43,11 @@ def test_gain_of_a_draw_matches_retraining(size):
     x = rng.standard_normal((24, size)) + y[:, None] * 2.5 / size**0.45
     result = run(data=x, labels=y, sampling="separate", models=4096)
     trained, gains = GaussianClassifier(sampling="separate").fit(x, y).trained_, []
-    for sample in trained.law.sample(1, 64, rng):
-        after = replace(trained, law=trained.law.updated(sample[None], np.array([1])))
-        points = np.vstack([after.law.sample(k, 1024, rng) for k in (0, 1)])
+    for sample in trained.distributions.sample(1, 64, rng):
+        after = replace(
+            trained, distributions=trained.distributions.updated(sample[None], np.array([1]))
+        )
+        points = np.vstack([after.distributions.sample(k, 1024, rng) for k in (0, 1)])
         chances = after.chances(points)
         gains.append((chances.max(axis=0) - chances[trained.labels(points), range(2048)]).mean())
     assert result.experiments[0].name == "draw 1"

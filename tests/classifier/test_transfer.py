@@ -3,7 +3,8 @@ import pytest
 from scipy.special import factorial, hyp2f1, poch
 
 from mocu.errors import InputError
-from mocu.models.classifier import GaussianClassifier, TransferClassifier, transfer
+from mocu.models.classifier import GaussianClassifier, TransferClassifier
+from mocu.models.classifier.families import transfer
 
 TARGET = [[0.3, -0.2], [-0.4, 0.1]]
 SOURCE = [[0.9, 0.7], [-0.6, -0.8], [0.2, 0.5], [-1.0, -0.4], [0.6, 0.1], [0.1, 0.6]]

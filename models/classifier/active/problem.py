@@ -17,18 +17,19 @@ from mocu.experiments.experiment import Experiment, History
 from mocu.experiments.matching import finite_number
 from mocu.experiments.measurements import Measurement, Outcome
 from mocu.inputs.tables import MISSING
-from mocu.models.classifier.assessment import Assessment
-from mocu.models.classifier.labelling import (
+from mocu.models.classifier.active.labelling import (
     OPTIMAL,
     Labelling,
     LabellingProblem,
     kept_chances,
     label_experiments,
 )
-from mocu.models.classifier.laws import Rng, log_sum, normalised
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.assessment import Assessment
+from mocu.models.classifier.data.expression import listing
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.data.study_data import StudyData
+from mocu.models.classifier.families.distributions import Rng, log_sum, normalised
 from mocu.models.classifier.schema import Classifier
-from mocu.models.classifier.study_data import StudyData
 from mocu.models.classifier.training import Trained, priors_of, train
 from mocu.problem import Known
 from mocu.sampling.weights import effective_size, resample
@@ -63,14 +64,16 @@ class NewSample(Measurement):
 
     def parse(self, experiment: str, told: object) -> Outcome:
         """It is told as its values in the order of the features, and then any depth."""
-        what, training = f"the outcome of {experiment!r}", self.training
+        what = f"the outcome of {experiment!r}"
+        training = self.training
         text = told if isinstance(told, str) else ",".join(map(str, np.ravel(np.asarray(told))))
         cells = re.split(r"\s*[,;]\s*|\s+", text.strip())
-        deep, size = training.depths is not None, len(training.features)
+        deep = training.depths is not None
+        size = len(training.features)
         if len(cells) != size + deep:
+            order = listing([*training.features, "depth"] if deep else training.features)
             raise InputError(
-                f"{what} is {size + deep} numbers, separated by commas: "
-                f"{', '.join(training.features[:5])}{', …' * (size > 5)}{', depth' * deep}. "
+                f"{what} is {size + deep} numbers, separated by commas: {order}. "
                 f"It has {len(cells)}; write NA for a missing one."
             )
         values = [
@@ -96,20 +99,28 @@ class DrawnProblem(LabellingProblem):
                 f"labelling needs 1 to {MAX_POOL:,} unlabelled samples, in `pool` or in `data`, "
                 f"and there are {len(data.pool):,}."
             )
-        self._offered = len(data.pool) * labels
+        self._offered = len(data.pool) if labels else 0
         self.training = self._with_results(history)
         self.trained = train(spec, data.classes, self.training, counted=len(data.training))
         self.assessment = Assessment(self.trained, spec.seed)
         self.pool = self.trained.points(data.pool.values, data.pool.depths)
         rng = np.random.default_rng([spec.seed, 3])
         draws = wanted in ("draw", "both") or (wanted == "auto" and not labels)
+        if not draws and any(prior.price for prior in spec.classes):
+            raise InputError(
+                "a class's `price` is that of drawing from it, and no draws are on offer. Set "
+                '`experiments = "both"`, or give the model one `price` for labels.'
+            )
         self.experiments = label_experiments(
             data.pool.names[: self._offered], data.classes, spec.price, False
         )
         self.experiments += self._draw_experiments(rng) if draws else ()
         self._choose_points(rng)
-        law, results = self.trained.law, int(self.catalogue.first_result[-1])
-        self.model_seconds = law.model_seconds * (len(self._points) + results // len(data.classes))
+        distributions = self.trained.distributions
+        results = int(self.catalogue.first_result[-1])
+        self.model_seconds = distributions.model_seconds * (
+            len(self._points) + results // len(data.classes)
+        )
         self._size(spec.models or int(np.clip(SECONDS / self.model_seconds, *MODELS)))
         self.block_size = -(-self.models // -(-self.models // BLOCK))
 
@@ -119,8 +130,10 @@ class DrawnProblem(LabellingProblem):
             if experiment < self._offered:
                 more = replace(pool.rows([experiment]), labels=np.array([outcome]))
             else:
-                told, size = np.atleast_2d(outcome).astype(float), len(training.features)
-                label, depths = np.array([experiment - self._offered]), told[0, size:]
+                told = np.atleast_2d(outcome).astype(float)
+                size = len(training.features)
+                label = np.array([experiment - self._offered])
+                depths = told[0, size:]
                 more = Samples(
                     told[:, :size],
                     label,
@@ -132,16 +145,17 @@ class DrawnProblem(LabellingProblem):
         return training
 
     def _draw_experiments(self, rng: Rng) -> tuple[Experiment, ...]:
-        law, experiments = self.trained.law, []
+        distributions = self.trained.distributions
+        experiments = []
         self._nodes: list[tuple[Floats, Floats]] = []
         for y, prior in enumerate(priors_of(self.spec, self.data.classes)):
-            if (nodes := law.support()) is None:
-                nodes = law.sample(y, NODES, rng)
-                self._nodes.append((nodes, law.log_density(nodes)[y]))
+            if (nodes := distributions.support()) is None:
+                nodes = distributions.sample(y, NODES, rng)
+                self._nodes.append((nodes, distributions.log_density(nodes)[y]))
                 names = tuple(f"sample {k + 1}" for k in range(NODES))
             else:
                 self._nodes.append((nodes, np.zeros(len(nodes))))
-                names = tuple(map(law.text, nodes))
+                names = tuple(map(distributions.text, nodes))
             price = self.spec.price if prior.price is None else prior.price
             first = self._offered * len(self.data.classes) + y * len(names)
             sample = NewSample(names, first, self.data.training, self.trained)
@@ -151,13 +165,18 @@ class DrawnProblem(LabellingProblem):
     def _choose_points(self, rng: Rng) -> None:
         """The error is that on the pool, or else on the population. Of many points some are kept,
         each in proportion to its error: that bounds the chance that its label will change."""
-        trained, law, points = self.trained, self.trained.law, self.pool
+        trained = self.trained
+        distributions = self.trained.distributions
+        points = self.pool
         weights = np.full(len(points), 1 / max(1, len(points)))
-        if not len(points) and (support := law.support()) is not None:
-            points, weights = support, np.exp(trained.log_joint(support)).sum(axis=0)
+        if not len(points) and (support := distributions.support()) is not None:
+            points = support
+            weights = np.exp(trained.log_joint(support)).sum(axis=0)
         elif not len(points):
-            count = int(np.clip(0.2 / law.point_seconds, POINTS[0], 4096))
-            points = np.vstack([law.sample(y, count, rng) for y in range(len(trained.classes))])
+            count = int(np.clip(0.2 / distributions.point_seconds, POINTS[0], 4096))
+            points = np.vstack(
+                [distributions.sample(y, count, rng) for y in range(len(trained.classes))]
+            )
             weights = np.repeat(trained.shares / count, count)
         chances = trained.chances(points)
         errors = 1 - chances.max(axis=0)
@@ -165,22 +184,25 @@ class DrawnProblem(LabellingProblem):
             self.known = Known(float(weights @ errors))
         else:
             self.known = Known(self.assessment.error.value, *self.assessment.mocu)
-        most = int(np.clip(SECONDS / (law.model_seconds * MODELS[0]), *POINTS))
-        if len(points) > most:
+        limit = int(np.clip(SECONDS / (distributions.model_seconds * MODELS[0]), *POINTS))
+        if len(points) > limit:
             odds = weights * (errors + 0.1 * errors.mean() + 1e-12)
-            kept, times = np.unique(resample(odds, most, rng), return_counts=True)
-            weights = (weights / odds)[kept] * times * odds.sum() / most
-            points, chances = points[kept], chances[:, kept]
-        self._points, self._means = points, chances * weights
+            kept, times = np.unique(resample(odds, limit, rng), return_counts=True)
+            weights = (weights / odds)[kept] * times * odds.sum() / limit
+            points = points[kept]
+            chances = chances[:, kept]
+        self._points = points
+        self._means = chances * weights
         operator = OPTIMAL if len(self.training) else "robust classifier"
         self.decision: Labelling = Labelling(self.spec, len(trained.classes), weights, operator)
         pilot = normalised(
-            log_sum(law.draw(BATCH, rng).log_density(points[:: -(-len(points) // 32)]))
+            log_sum(distributions.draw(BATCH, rng).log_density(points[:: -(-len(points) // 32)]))
         )
         self.generative = bool(np.median(effective_size(pilot, axis=0)) >= MIN_OVERLAP * BATCH)
 
     def evaluate(self, block: int, source: None) -> Block:
-        span, rng = self.span(block), np.random.default_rng([self.spec.seed, 4, block])
+        span = self.span(block)
+        rng = np.random.default_rng([self.spec.seed, 4, block])
         batches = [self._batch(min(BATCH, span.stop - k), rng) for k in span[::BATCH]]
         data = {key: np.concatenate([b[key] for b in batches], axis=1) for key in batches[0]}
         joint = data.pop("joint")
@@ -194,7 +216,8 @@ class DrawnProblem(LabellingProblem):
 
     def _batch(self, count: int, rng: Rng) -> dict[str, Floats]:
         """Arrays whose second axis is the models."""
-        drawn, shares = self.trained.law.draw(count, rng), self.trained.draw_shares(count, rng)
+        drawn = self.trained.distributions.draw(count, rng)
+        shares = self.trained.draw_shares(count, rng)
         joint = drawn.log_density(self._points) + np.log(shares)
         likelihoods = [np.empty((0, count))]
         if self._offered:
@@ -215,7 +238,8 @@ class DrawnProblem(LabellingProblem):
         return renewed
 
     def parameters(self, block: Block) -> dict[str, Any]:
-        classes, features = self.data.classes, [self.trained.features[k] for k in self.trained.used]
+        classes = self.data.classes
+        features = [self.trained.features[k] for k in self.trained.used]
         named = {f"share of {c}": x for c, x in zip(classes, block.data["shares"], strict=True)}
         for name, means in zip(classes, block.data.get("means", ()), strict=False):
             named |= {f"mean of {f} in {name}": x for f, x in zip(features, means.T, strict=True)}

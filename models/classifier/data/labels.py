@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mocu.errors import InputError, suggestion
 from mocu.inputs.tables import MISSING, fold
-from mocu.models.classifier.expression import (
+from mocu.models.classifier.data.expression import (
     ID_NAMES,
-    Expression,
+    ExpressionTable,
     bare,
     listing,
     matched,
@@ -15,8 +15,20 @@ from mocu.models.classifier.expression import (
     overlap,
 )
 
-LABEL_NAMES = ("label", "labels", "class", "group", "condition", "phenotype", "diagnosis",
-               "subtype", "status", "outcome", "target", "type")  # fmt: skip
+LABEL_NAMES = (
+    "label",
+    "labels",
+    "class",
+    "group",
+    "condition",
+    "phenotype",
+    "diagnosis",
+    "subtype",
+    "status",
+    "outcome",
+    "target",
+    "type",
+)
 
 
 def label_column(names: Sequence[str], path: Path) -> int:
@@ -30,11 +42,12 @@ def label_column(names: Sequence[str], path: Path) -> int:
     return found[0]
 
 
-class Sheet:
+class LabelSheet:
     """A column of sample names and one of labels. Two columns need no header."""
 
     def __init__(self, path: Path, label: str | None) -> None:
-        self.path, table = path, open_table(path)
+        self.path = path
+        table = open_table(path)
         if len(table.columns) < 2:
             raise InputError(f"{path}: labels need two columns: the sample's name, and its class.")
         ids = [k for k, name in enumerate(table.columns) if bare(name) in ID_NAMES]
@@ -51,10 +64,12 @@ class Sheet:
         self._rows = [(line, cells[key], cells[column]) for line, cells in table.rows]
         self.names = [name for _, name, _ in self._rows]
 
-    def labels_of(self, table: Expression) -> list[str]:
+    def labels_of(self, table: ExpressionTable) -> list[str]:
         """For each of the table's samples, with "" for none."""
         rows = [(1, *self._header)] * overlap(self._header[:1], table.samples) + self._rows
-        labels, absent, listed = [""] * len(table.samples), [], set()
+        labels = [""] * len(table.samples)
+        absent = []
+        listed = set()
         for (line, name, label), k in zip(
             rows, matched([row[1] for row in rows], table.samples), strict=True
         ):
@@ -76,9 +91,12 @@ class Sheet:
         return labels
 
     def _account_for(
-        self, absent: list[tuple[int, str, str]], table: Expression, unlisted: list[str],
+        self,
+        absent: list[tuple[int, str, str]],
+        table: ExpressionTable,
+        unlisted: list[str],
         labels: list[str],
-    ) -> None:  # fmt: skip
+    ) -> None:
         """A sheet may cover more samples than the table, unless that could hide a misspelling."""
         names = [name for _, name, _ in absent]
         if unlisted:

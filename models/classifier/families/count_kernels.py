@@ -44,9 +44,14 @@ def _backward(root: Floats, x: Floats, size: int) -> None:
 
 @step
 def _moved(
-    now: float, count: float, depth: float, centre: float, precision: float, noise: float,
+    now: float,
+    count: float,
+    depth: float,
+    centre: float,
+    precision: float,
+    noise: float,
     bar: float,
-) -> float:  # fmt: skip
+) -> float:
     """A Metropolis step on count λ − depth e^λ − precision (λ − centre)² / 2.
 
     The proposal is one Newton step from `now`, with the spread that the curvature gives.
@@ -66,17 +71,28 @@ def _moved(
 
 @compiled
 def run_chain(
-    counts: Floats, depths: Floats, mean: Floats, tightness: Floats, kappa: float, scatter: Floats,
-    thinning: int, rng: np.random.Generator, means: Floats, precisions: Floats,
-) -> None:  # fmt: skip
+    counts: Floats,
+    depths: Floats,
+    mean: Floats,
+    tightness: Floats,
+    kappa: float,
+    scatter: Floats,
+    thinning: int,
+    rng: np.random.Generator,
+    means: Floats,
+    precisions: Floats,
+) -> None:
     """One chain for one block, under μ ~ N(mean, 1 / tightness) and Σ ~ IW(kappa, scatter).
 
     counts, depths: (samples, genes). Fills means (draws, genes) and precisions (draws, genes,
     genes), after a quarter as many draws to warm up.
     """
     n, size = counts.shape
-    levels, mu, x = np.empty((n, size)), np.empty(size), np.empty(size)
-    precision, matrix = np.empty((size, size)), np.empty((size, size))
+    levels = np.empty((n, size))
+    mu = np.empty(size)
+    x = np.empty(size)
+    precision = np.empty((size, size))
+    matrix = np.empty((size, size))
     root = np.empty((size, size))
     for j in range(size):
         total = 0.0
@@ -87,7 +103,8 @@ def run_chain(
     for sweep in range(-(len(means) // 4) * thinning, len(means) * thinning):
         for j in range(size):
             for k in range(size):
-                matrix[j, k], precision[j, k] = scatter[j, k], 0.0
+                matrix[j, k] = scatter[j, k]
+                precision[j, k] = 0.0
                 for i in range(n):
                     matrix[j, k] += (levels[i, j] - mu[j]) * (levels[i, k] - mu[k])
         _factor(matrix, root, size)
@@ -119,10 +136,16 @@ def run_chain(
                 for k in range(size):
                     pull += precision[j, k] * (levels[i, k] - mu[k])
                 levels[i, j] = _moved(
-                    levels[i, j], counts[i, j], depths[i, j], levels[i, j] - pull / precision[j, j],
-                    precision[j, j], rng.standard_normal(), rng.random(),
-                )  # fmt: skip
-                seen, rates = seen + counts[i, j], rates + depths[i, j] * exp(levels[i, j])
+                    levels[i, j],
+                    counts[i, j],
+                    depths[i, j],
+                    levels[i, j] - pull / precision[j, j],
+                    precision[j, j],
+                    rng.standard_normal(),
+                    rng.random(),
+                )
+                seen = seen + counts[i, j]
+                rates = rates + depths[i, j] * exp(levels[i, j])
             # Low counts tie the levels to μ, so they also move together.
             shift = _moved(
                 0.0, seen, rates, mean[j] - mu[j], tightness[j], rng.standard_normal(), rng.random()
@@ -142,22 +165,28 @@ def log_masses(
 ) -> None:
     """log ∫ exp(count · λ − depth · e^λ) N(λ; μ, Σ) dλ, by Laplace's method to second order.
 
-    counts, depths: (1 or laws, points, blocks, genes). means: (laws, blocks, genes).
-    out: (laws, points, blocks).
+    counts, depths: (1 or normals, points, blocks, genes). means: (normals, blocks, genes).
+    out: (normals, points, blocks).
     """
     size = means.shape[2]
-    level, rate, x = np.empty(size), np.empty(size), np.empty(size)
-    matrix, root, inverse = np.empty((size, size)), np.empty((size, size)), np.empty((size, size))
-    for law in range(out.shape[0]):
-        own = law if len(counts) > 1 else 0
+    level = np.empty(size)
+    rate = np.empty(size)
+    x = np.empty(size)
+    matrix = np.empty((size, size))
+    root = np.empty((size, size))
+    inverse = np.empty((size, size))
+    for distributions in range(out.shape[0]):
+        own = distributions if len(counts) > 1 else 0
         for block in range(out.shape[2]):
-            mu, precision = means[law, block], precisions[law, block]
+            mu = means[distributions, block]
+            precision = precisions[distributions, block]
             _factor(precision, root, size)
             volume = 0.0
             for j in range(size):
                 volume += log(root[j, j])
             for point in range(out.shape[1]):
-                count, depth = counts[own, point, block], depths[own, point, block]
+                count = counts[own, point, block]
+                depth = depths[own, point, block]
                 for j in range(size):
                     level[j] = mu[j]
                     if depth[j] > 0:
@@ -169,7 +198,8 @@ def log_masses(
                 for _ in range(200):
                     value = decrement = 0.0
                     for j in range(size):
-                        rate[j], pull = depth[j] * exp(level[j]), 0.0
+                        rate[j] = depth[j] * exp(level[j])
+                        pull = 0.0
                         for k in range(size):
                             matrix[j, k] = precision[j, k]
                             pull += precision[j, k] * (level[k] - mu[k])
@@ -200,4 +230,4 @@ def log_masses(
                         link = inverse[j, k]
                         terms = inverse[j, j] * inverse[k, k] / 8 + link * link / 12
                         value += rate[j] * rate[k] * link * terms
-                out[law, point, block] = value + volume if decrement < 1e-7 else np.nan
+                out[distributions, point, block] = value + volume if decrement < 1e-7 else np.nan

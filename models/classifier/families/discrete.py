@@ -13,11 +13,16 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints, log
 from mocu.errors import InputError, located
-from mocu.models.classifier.chains import CHAINS, Diagnostics, until_mixed
-from mocu.models.classifier.laws import Drawn, Law, Rng, by_pattern
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.families.chains import CHAINS, Diagnostics, until_mixed
+from mocu.models.classifier.families.covariance import vector
+from mocu.models.classifier.families.distributions import (
+    Distributions,
+    DrawnModels,
+    Rng,
+    by_pattern,
+)
 from mocu.models.classifier.schema import ClassPrior, Method
-from mocu.models.classifier.spread import vector
 
 JOINT_BINS = 256
 """Larger tables stay empty with few samples, so by default their features are independent."""
@@ -27,7 +32,7 @@ DRAWS = 512
 
 
 @dataclass(frozen=True)
-class Group:
+class FeatureGroup:
     columns: Ints
     shape: tuple[int, ...]
     alpha: Floats
@@ -35,8 +40,10 @@ class Group:
 
     def chances(self, tables: Floats, points: Floats) -> Floats:
         """(..., n): the mass that (..., bins) tables give each point, whatever it misses."""
-        codes, lead = points[:, self.columns], tables.shape[:-1]
-        out, grid = np.empty((*lead, len(points))), tables.reshape(*lead, *self.shape)
+        codes = points[:, self.columns]
+        lead = tables.shape[:-1]
+        out = np.empty((*lead, len(points)))
+        grid = tables.reshape(*lead, *self.shape)
         for rows, seen in by_pattern(np.isnan(codes)):
             unseen = tuple(len(lead) + k for k in range(len(self.shape)) if k not in seen)
             levels = codes[np.ix_(rows, seen)].astype(np.intp).T
@@ -55,14 +62,16 @@ class Group:
         return (self.alpha / self.alpha.sum(axis=2, keepdims=True)).mean(axis=0)
 
 
-class DiscreteLaw(Law):
+class DiscreteClasses(Distributions):
     def __init__(self, samples: Samples, method: Method, priors: Sequence[ClassPrior]) -> None:
-        self.features, self.slack = samples.features, dict[str, dict[str, float]]()
+        self.features = samples.features
+        self.slack = dict[str, dict[str, float]]()
         self.cuts = np.nanmedian(samples.values, axis=0) if method.binarize else None
         self.stated = bool(method.levels) or any(p.pathways or p.alpha for p in priors)
         self.levels = self._levels(samples, method, priors)
-        points, rng = self.encode(samples.values), np.random.default_rng([method.seed, 1])
-        self.groups: list[Group] = []
+        points = self.encode(samples.values)
+        rng = np.random.default_rng([method.seed, 1])
+        self.groups: list[FeatureGroup] = []
         found = []
         for group in self._prior_groups(method, priors):
             group, diagnostics = _updated(group, points, samples.labels, rng)
@@ -97,7 +106,7 @@ class DiscreteLaw(Law):
                 )
         return levels
 
-    def _prior_groups(self, method: Method, priors: Sequence[ClassPrior]) -> list[Group]:
+    def _prior_groups(self, method: Method, priors: Sequence[ClassPrior]) -> list[FeatureGroup]:
         from mocu.models.classifier.pathways import parse, pathway_prior
 
         every = np.arange(len(self.levels))
@@ -109,8 +118,10 @@ class DiscreteLaw(Law):
         if joint or (method.independent is None and prod(map(len, self.levels)) <= JOINT_BINS):
             parts = [every]
         else:
-            parts = [named] * bool(statements) + [*np.setdiff1d(every, named)[:, None]]
-        groups: list[Group] = []
+            parts = [*np.setdiff1d(every, named)[:, None]]
+            if statements:
+                parts.insert(0, named)
+        groups: list[FeatureGroup] = []
         for columns in parts:
             shape = tuple(len(self.levels[k]) for k in columns)
             if (bins := prod(shape)) > MAX_BINS:
@@ -132,7 +143,7 @@ class DiscreteLaw(Law):
                             prior.pathways, genes, prior.strength, method.slack, method.objective
                         )
                         weights[:], self.slack[prior.name] = built.alpha, built.slack
-            groups.append(Group(columns, shape, alpha))
+            groups.append(FeatureGroup(columns, shape, alpha))
         return groups
 
     def encode(self, values: Floats, depths: Floats | None = None) -> Floats:
@@ -168,7 +179,7 @@ class DiscreteLaw(Law):
     def text(self, point: Floats) -> str:
         return super().text(np.array([x[int(k)] for x, k in zip(self.levels, point, strict=True)]))
 
-    def draw(self, count: int, rng: Rng) -> Drawn:
+    def draw(self, count: int, rng: Rng) -> DrawnModels:
         tables = []
         for group in self.groups:
             alpha = group.alpha[rng.integers(len(group.alpha), size=count)].transpose(1, 0, 2)
@@ -182,18 +193,18 @@ def _dirichlet(alpha: Floats, rng: Rng) -> Floats:
 
 
 def _updated(
-    group: Group, points: Floats, labels: Ints, rng: Rng
-) -> tuple[Group, Diagnostics | None]:
-    missing, alpha = np.isnan(points[:, group.columns]), group.alpha.copy()
+    group: FeatureGroup, points: Floats, labels: Ints, rng: Rng
+) -> tuple[FeatureGroup, Diagnostics | None]:
+    missing = np.isnan(points[:, group.columns])
+    alpha = group.alpha.copy()
     whole = ~missing.any(axis=1)
     np.add.at(alpha[0], (labels[whole], group.bins(points[whole])), 1)
-    group, part = replace(group, alpha=alpha), ~whole & ~missing.all(axis=1)
+    group = replace(group, alpha=alpha)
+    part = ~whole & ~missing.all(axis=1)
     if not part.any():
         return group, None
-    codes, levels = (
-        points[part][:, group.columns],
-        np.indices(group.shape).reshape(missing.shape[1], -1),
-    )
+    codes = points[part][:, group.columns]
+    levels = np.indices(group.shape).reshape(missing.shape[1], -1)
     fits = np.ones((len(codes), alpha.shape[2]), bool)
     for code, level in zip(codes.T[:, :, None], levels, strict=True):
         fits &= np.isnan(code) | (code == level)
@@ -207,7 +218,8 @@ def _imputed(
 ) -> tuple[Floats, Floats]:
     """Alternate the tables with a bin for each incomplete sample, among those that it `fits`."""
     draws = int(np.clip(2e6 // alpha.size, 64, DRAWS))
-    state, kept = np.tile(alpha, (CHAINS, 1, 1)), np.empty((CHAINS, draws, *alpha.shape))
+    state = np.tile(alpha, (CHAINS, 1, 1))
+    kept = np.empty((CHAINS, draws, *alpha.shape))
     trace = np.empty((CHAINS, draws, len(labels)))
     for draw in range(-draws // 4, draws):
         for _ in range(thinning):
@@ -226,10 +238,11 @@ def _chosen(weights: Floats, count: int, rng: Rng) -> Ints:
     )
 
 
-class _DrawnTables(Drawn):
-    def __init__(self, law: DiscreteLaw, tables: list[Floats]) -> None:
+class _DrawnTables(DrawnModels):
+    def __init__(self, distributions: DiscreteClasses, tables: list[Floats]) -> None:
         """A (classes, models, bins) table for each group."""
-        self._law, self._pairs = law, list(zip(law.groups, tables, strict=True))
+        self._distributions = distributions
+        self._pairs = list(zip(distributions.groups, tables, strict=True))
 
     def log_density(self, points: Floats) -> Floats:
         out = np.zeros((*self._pairs[0][1].shape[:2], points.shape[-2]))
@@ -241,7 +254,7 @@ class _DrawnTables(Drawn):
         return out
 
     def sample(self, label: int, count: int, rng: Rng) -> Floats:
-        points = np.empty((self._pairs[0][1].shape[1], count, len(self._law.levels)))
+        points = np.empty((self._pairs[0][1].shape[1], count, len(self._distributions.levels)))
         for group, tables in self._pairs:
             group.place(_chosen(tables[label], count, rng), points)
         return points

@@ -12,8 +12,13 @@ from math import inf, lgamma, log, pi
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.models.classifier.laws import Drawn, Law, Rng, by_pattern
-from mocu.models.classifier.spread import FEW_FEATURES, Spread
+from mocu.models.classifier.families.covariance import FEW_FEATURES, Covariance
+from mocu.models.classifier.families.distributions import (
+    Distributions,
+    DrawnModels,
+    Rng,
+    by_pattern,
+)
 
 CHUNK = 1 << 15
 """Doubles in a temporary that should stay in the cache."""
@@ -27,7 +32,7 @@ class Conjugate:
     nu: float
     mean: Floats
     dof: float
-    spread: Spread
+    scatter: Covariance
 
     @property
     def kappa(self) -> float:
@@ -35,7 +40,7 @@ class Conjugate:
 
     @property
     def scale(self) -> float:
-        """The effective density's scale matrix, as a multiple of `spread`."""
+        """The effective density's scale matrix, as a multiple of `scatter`."""
         return (1 + 1 / self.nu) / (1 if self.dof == inf else self.dof)
 
     def deviations(self, rows: Floats) -> Floats:
@@ -47,27 +52,31 @@ class Conjugate:
 
     def log_density(self, distances: Floats, out: Floats | None = None) -> Floats:
         """From (x − m)' S⁻¹ (x − m)."""
-        size, k = len(self.mean), self.dof
-        volume = (self.spread.log_determinant + size * log(pi * (1 + 1 / self.nu))) / 2
+        size = len(self.mean)
+        k = self.dof
+        volume = (self.scatter.log_determinant + size * log(pi * (1 + 1 / self.nu))) / 2
         out = np.multiply(distances, 1 / (1 + 1 / self.nu), out=out)
         if k == inf:
-            slope, level = -0.5, -size * log(2) / 2
+            slope = -0.5
+            level = -size * log(2) / 2
         else:
-            slope, level = -(k + size) / 2, lgamma((k + size) / 2) - lgamma(k / 2)
+            slope = -(k + size) / 2
+            level = lgamma((k + size) / 2) - lgamma(k / 2)
             np.log1p(out, out=out)
         out *= slope
         out += level - volume
         return out
 
 
-class GaussianLaw(Law):
+class GaussianClasses(Distributions):
     def __init__(self, classes: Sequence[Conjugate], covariance: str) -> None:
         self.classes, self.covariance = classes, covariance
-        self.size, spread = len(classes[0].mean), classes[0].spread
+        self.size = len(classes[0].mean)
+        scatter = classes[0].scatter
         self.wishart = covariance in ("shared", "separate")
         self.whole = not self.wishart or self.size <= FEW_FEATURES
         work = len(classes) * self.size
-        self.point_seconds = 1e-7 + work * (1e-8 + 1e-10 * min(self.size, len(spread.rows)))
+        self.point_seconds = 1e-7 + work * (1e-8 + 1e-10 * min(self.size, len(scatter.rows)))
         self.model_seconds = 3e-8 + work * (2e-9 if self.wishart and self.whole else 5e-11)
 
     def groups(self) -> list[list[int]]:
@@ -75,32 +84,36 @@ class GaussianLaw(Law):
         labels = list(range(len(self.classes)))
         return [labels] if self.covariance == "shared" else [[label] for label in labels]
 
-    def updated(self, values: Floats, labels: Ints) -> "GaussianLaw":
+    def updated(self, values: Floats, labels: Ints) -> "GaussianClasses":
         classes = list(self.classes)
         for group in self.groups():
             rows = {y: values[labels == y] for y in group}
             added = np.vstack([classes[y].deviations(rows[y]) for y in group])
-            dof, spread = classes[group[0]].dof, classes[group[0]].spread
+            dof, scatter = classes[group[0]].dof, classes[group[0]].scatter
             if self.wishart:
-                dof, spread = dof + len(added), spread.plus(added)
+                dof = dof + len(added)
+                scatter = scatter.plus(added)
             elif dof < inf:
-                dof, spread = dof + added.size, spread.times(1 + (spread.whiten(added) ** 2).sum())
+                dof = dof + added.size
+                scatter = scatter.times(1 + (scatter.whiten(added) ** 2).sum())
             for y in group:
-                nu, mean = classes[y].nu + len(rows[y]), classes[y].mean
-                classes[y] = Conjugate(nu, mean + (rows[y] - mean).sum(axis=0) / nu, dof, spread)
-        return GaussianLaw(classes, self.covariance)
+                nu = classes[y].nu + len(rows[y])
+                mean = classes[y].mean
+                classes[y] = Conjugate(nu, mean + (rows[y] - mean).sum(axis=0) / nu, dof, scatter)
+        return GaussianClasses(classes, self.covariance)
 
-    def marginal(self, columns: Ints) -> "GaussianLaw":
+    def marginal(self, columns: Ints) -> "GaussianClasses":
         """The effective densities of some features: their coordinates of the t, with its k."""
         classes = list(self.classes)
         for group in self.groups():
-            spread = classes[group[0]].spread.subset(columns)
+            scatter = classes[group[0]].scatter.subset(columns)
             for y in group:
-                classes[y] = replace(classes[y], mean=classes[y].mean[columns], spread=spread)
-        return GaussianLaw(classes, self.covariance)
+                classes[y] = replace(classes[y], mean=classes[y].mean[columns], scatter=scatter)
+        return GaussianClasses(classes, self.covariance)
 
     def log_density(self, points: Floats) -> Floats:
-        out, step = np.empty((len(self.classes), len(points))), max(256, CHUNK // self.size)
+        out = np.empty((len(self.classes), len(points)))
+        step = max(256, CHUNK // self.size)
         measures = [self._distances(group) for group in self.groups()]
         for part in (slice(k, k + step) for k in range(0, len(points), step)):
             distances = (row for measure in measures for row in measure(points[part]))
@@ -115,11 +128,11 @@ class GaussianLaw(Law):
 
     def _distances(self, group: list[int]) -> Callable[[Floats], Floats]:
         """From points to (x − m)' S⁻¹ (x − m) for each class of a group, as (classes, n)."""
-        spread, centre = self.classes[group[0]].spread, self.classes[group[0]].mean
-        others = spread.whiten(np.array([self.classes[y].mean for y in group]) - centre)
+        scatter, centre = self.classes[group[0]].scatter, self.classes[group[0]].mean
+        others = scatter.whiten(np.array([self.classes[y].mean for y in group]) - centre)
 
         def measure(points: Floats) -> Floats:
-            z = spread.whiten_columns(points, centre)
+            z = scatter.whiten_columns(points, centre)
             own = np.einsum("ij,ij->j", z, z)
             if len(group) == 1:
                 return own[None]
@@ -134,7 +147,7 @@ class GaussianLaw(Law):
             if len(unseen := np.setdiff1d(np.arange(self.size), seen)):
                 x = points[np.ix_(rows, seen)]
                 guesses = [
-                    c.mean[unseen] + (x - c.mean[seen]) @ c.spread.regress(seen, unseen)[0]
+                    c.mean[unseen] + (x - c.mean[seen]) @ c.scatter.regress(seen, unseen)[0]
                     for c in self.classes
                 ]
                 points[np.ix_(rows, unseen)] = np.mean(guesses, axis=0)
@@ -147,7 +160,7 @@ class GaussianLaw(Law):
         else:
             z = rng.standard_normal((count, self.size))
             stretch = rng.chisquare(of.dof, count) / of.dof if of.dof < inf else np.ones(count)
-        return of.mean + of.spread.colour(z * np.sqrt(of.scale / stretch)[:, None])
+        return of.mean + of.scatter.colour(z * np.sqrt(of.scale / stretch)[:, None])
 
     def draw(self, count: int, rng: Rng, dense: bool = False) -> "DrawnGaussians":
         """With many features, and unless `dense`, the covariance varies only in its size."""
@@ -156,26 +169,26 @@ class GaussianLaw(Law):
             self, [c.kappa if dense else c.dof for c in self.classes], dense, count, rng
         )
 
-    def draw_known(self, count: int, rng: Rng) -> Drawn:
+    def draw_known(self, count: int, rng: Rng) -> DrawnModels:
         # Whoever knows Σ measures distances with Σ⁻¹, and d' Σ⁻¹ d is d' S⁻¹ d × χ² with κ.
         return DrawnGaussians(self, [c.kappa for c in self.classes], False, count, rng)
 
-    def plug_in(self) -> "GaussianLaw | None":
+    def plug_in(self) -> "GaussianClasses | None":
         """The Gaussians with the expected parameters, if those are finite."""
         if min(c.dof for c in self.classes) <= 2:
             return None
         classes = [
-            Conjugate(inf, c.mean, inf, c.spread.times(1 / (c.dof - 2) if c.dof < inf else 1))
+            Conjugate(inf, c.mean, inf, c.scatter.times(1 / (c.dof - 2) if c.dof < inf else 1))
             for c in self.classes
         ]
-        return GaussianLaw(classes, "shared" if self.covariance == "shared" else "known")
+        return GaussianClasses(classes, "shared" if self.covariance == "shared" else "known")
 
     def chances_above(self, slope: Floats, level: float) -> Floats:
         """For each class, the effective chance that slope · x > level."""
         from scipy.special import stdtr
 
         def chance(of: Conjugate) -> float:
-            variance = of.spread.diagonal @ slope**2 + ((of.spread.rows @ slope) ** 2).sum()
+            variance = of.scatter.diagonal @ slope**2 + ((of.scatter.rows @ slope) ** 2).sum()
             return stdtr(of.dof, (slope @ of.mean - level) / np.sqrt(of.scale * variance))
 
         return np.array([chance(of) for of in self.classes])
@@ -187,7 +200,8 @@ def _even_normals(size: int, dof: float, count: int, rng: Rng) -> tuple[Floats, 
     from scipy.stats import qmc
 
     cube = qmc.Sobol(size + 1, seed=rng).random_base2((count - 1).bit_length())[:count]
-    scores, knots = ndtri(cube.clip(1e-10, 1 - 1e-10)), np.linspace(-6.4, 6.4, 2049)
+    scores = ndtri(cube.clip(1e-10, 1 - 1e-10))
+    knots = np.linspace(-6.4, 6.4, 2049)
     if dof == inf:
         return scores[:, :-1], np.ones(count)
     logs = np.log((gammaincinv(dof / 2, ndtr(knots)) * 2 / dof).clip(1e-200))
@@ -196,7 +210,8 @@ def _even_normals(size: int, dof: float, count: int, rng: Rng) -> tuple[Floats, 
 
 def bartlett(dof: float, size: int, count: int, rng: Rng) -> Floats:
     """(count, size, size): lower triangles A with A A' ~ Wishart(dof, I)."""
-    roots, diagonal = np.zeros((count, size, size)), np.arange(size)
+    roots = np.zeros((count, size, size))
+    diagonal = np.arange(size)
     below = np.tril_indices(size, -1)
     roots[:, *below] = rng.standard_normal((count, len(below[0])))
     roots[:, diagonal, diagonal] = np.sqrt(rng.chisquare(dof - diagonal, (count, size)))
@@ -212,40 +227,49 @@ def _divided(rows: Floats, roots: Floats) -> Floats:
     return out
 
 
-class DrawnGaussians(Drawn):
+class DrawnGaussians(DrawnModels):
     """Under a model, whiten(x − m) × root − shift is standard normal.
 
     A root is a (features, features) triangle or, unless `dense`, a number.
     """
 
     def __init__(
-        self, law: GaussianLaw, dofs: Sequence[float], dense: bool, count: int, rng: Rng
+        self,
+        distributions: GaussianClasses,
+        dofs: Sequence[float],
+        dense: bool,
+        count: int,
+        rng: Rng,
     ) -> None:
-        self.law, self.dense, self.roots = law, dense, dict[int, Floats]()
-        for group in law.groups():
+        self.distributions = distributions
+        self.dense = dense
+        self.roots = dict[int, Floats]()
+        for group in distributions.groups():
             dof = dofs[group[0]]
             if dense:
-                root = bartlett(dof, law.size, count, rng)
+                root = bartlett(dof, distributions.size, count, rng)
             else:
                 squares = rng.chisquare(dof, count) if dof < inf else np.ones(count)
                 root = np.sqrt(squares)[:, None, None]
             self.roots |= dict.fromkeys(group, root)
         self.shifts = [
-            rng.standard_normal((count, 1, law.size)) / np.sqrt(of.nu) for of in law.classes
+            rng.standard_normal((count, 1, distributions.size)) / np.sqrt(of.nu)
+            for of in distributions.classes
         ]
 
     def log_density(self, points: Floats) -> Floats:
         if points.ndim == 2 and np.isnan(points).any():
             # A model's own marginal would cost a factorisation for each model and pattern.
-            filled = self.law.filled(points)
-            offset = self.law.log_density(points) - self.law.log_density(filled)
+            filled = self.distributions.filled(points)
+            offset = self.distributions.log_density(points) - self.distributions.log_density(filled)
             return self.log_density(filled) + offset[:, None]
         out = np.empty((len(self.shifts), len(self.shifts[0]), points.shape[-2]))
-        for group in self.law.groups():
-            first, root = self.law.classes[group[0]], self.roots[group[0]]
-            z = first.spread.whiten(points - first.mean)
-            apart = first.spread.whiten(
-                np.array([self.law.classes[y].mean for y in group]) - first.mean
+        for group in self.distributions.groups():
+            first = self.distributions.classes[group[0]]
+            root = self.roots[group[0]]
+            z = first.scatter.whiten(points - first.mean)
+            apart = first.scatter.whiten(
+                np.array([self.distributions.classes[y].mean for y in group]) - first.mean
             )
             centres = np.hstack([self.shifts[y] for y in group])
             if self.dense:
@@ -257,24 +281,29 @@ class DrawnGaussians(Drawn):
                     inner = (centres[part] @ u.mT).swapaxes(0, 1)
                     out[group, part] = np.einsum("mij,mij->mi", u, u) - 2 * inner
             else:
-                size, volume = root[:, 0], self.law.size * np.log(root[:, 0])
+                size = root[:, 0]
+                volume = self.distributions.size * np.log(root[:, 0])
                 centres += apart * root
                 inner = (
                     centres.swapaxes(0, 1) @ z.T if z.ndim == 2 else (centres @ z.mT).swapaxes(0, 1)
                 )
                 out[group] = size * (size * np.vecdot(z, z) - 2 * inner)
-            level = volume - (first.spread.log_determinant + self.law.size * log(2 * pi)) / 2
+            level = (
+                volume - (first.scatter.log_determinant + self.distributions.size * log(2 * pi)) / 2
+            )
             for y, centre in zip(group, centres.swapaxes(0, 1), strict=True):
                 out[y] = level - (out[y] + np.vecdot(centre, centre)[:, None]) / 2
         return out
 
     def _placed(self, label: int, normals: Floats) -> Floats:
-        of, root, u = self.law.classes[label], self.roots[label], normals + self.shifts[label]
+        of = self.distributions.classes[label]
+        root = self.roots[label]
+        u = normals + self.shifts[label]
         z = _divided(u, root) if self.dense else u / root
-        return of.mean + of.spread.colour(z)
+        return of.mean + of.scatter.colour(z)
 
     def sample(self, label: int, count: int, rng: Rng) -> Floats:
-        shape = len(self.shifts[0]), count, self.law.size
+        shape = len(self.shifts[0]), count, self.distributions.size
         return self._placed(label, rng.standard_normal(shape))
 
     def means(self) -> Floats:
@@ -282,9 +311,7 @@ class DrawnGaussians(Drawn):
 
     def precisions(self, label: int) -> Floats:
         """(models, features, features)"""
-        white, root = (
-            self.law.classes[label].spread.whiten(np.eye(self.law.size)),
-            self.roots[label],
-        )
+        white = self.distributions.classes[label].scatter.whiten(np.eye(self.distributions.size))
+        root = self.roots[label]
         half = white @ root if self.dense else white * root
         return half @ half.mT

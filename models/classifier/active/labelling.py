@@ -16,7 +16,7 @@ from mocu.experiments.catalogue import Catalogue
 from mocu.experiments.experiment import Experiment
 from mocu.experiments.likelihoods import Dense
 from mocu.experiments.measurements import Categorical
-from mocu.models.classifier.outcomes import Outcomes
+from mocu.models.classifier.active.outcomes import Outcomes
 from mocu.models.classifier.schema import Classifier
 from mocu.problem import Problem
 from mocu.workload import Block
@@ -33,17 +33,22 @@ class Labelling(Guided):
     def __init__(
         self, spec: Classifier, classes: int, weights: Floats, operator: str = OPTIMAL
     ) -> None:
-        self.weights, self.operator, self.sharpness = weights, operator, spec.sharpness
-        self.weighted, self.always = spec.criterion == "weighted", spec.criterion != "mocu"
+        self.weights = weights
+        self.operator = operator
+        self.sharpness = spec.sharpness
+        self.weighted = spec.criterion == "weighted"
+        self.always = spec.criterion != "mocu"
         self._shape = classes - 1, len(weights)
         self._end = 1 + (classes - 1) * len(weights)
-        self.width = self._end + self.weighted * len(weights)
+        self.width = self._end + len(weights) if self.weighted else self._end
 
     def rows(self, joint: Floats) -> tuple[Floats, Floats]:
         """Rows and Bayes errors, from (classes, models, points) values of q."""
         edge = joint.max(axis=0) - joint[0]
         first = joint[1:].sum(axis=(0, 2))
-        rows = np.column_stack([first, *(joint[0] - joint[1:]), *[edge] * self.weighted])
+        rows = np.column_stack([first, *(joint[0] - joint[1:])])
+        if self.weighted:
+            rows = np.hstack([rows, edge])
         return rows, first - edge.sum(axis=1)
 
     def _added(self, sums: Floats) -> Floats:
@@ -60,9 +65,11 @@ class Labelling(Guided):
         return Robust(self.operator, float(self.risk(means, np.array(1.0))))
 
     def linear(self, means: Floats) -> tuple[Floats, float]:
-        added, slope = self._added(means), np.zeros(self.width)
+        added = self._added(means)
+        slope = np.zeros(self.width)
         chosen = (added.argmin(axis=0) == np.arange(len(added))[:, None]) & (added < 0)
-        slope[0], slope[1 : self._end] = 1.0, chosen.ravel()
+        slope[0] = 1.0
+        slope[1 : self._end] = chosen.ravel()
         return slope, 0.0
 
     def smooth_risk(self, means: Floats, temperature: Floats) -> Floats:

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import digamma, gammaln, polygamma
 
 from mocu.arrays import Floats, Ints, ratio
-from mocu.models.classifier.laws import log_sum, normalised
-from mocu.models.classifier.spread import Spread
+from mocu.models.classifier.families.covariance import Covariance
+from mocu.models.classifier.families.distributions import log_sum, normalised
 
 POOLED_WEIGHT = 0.5
 """Within-class variances are drawn towards a common share of the total by so many samples."""
@@ -64,7 +64,8 @@ class Suggested:
     def strength(self) -> float:
         """κ − D − 1, so that S = strength × variances."""
         z = self._parts[2] / np.sqrt(self.variances * self._parts[4])
-        size, n = z.shape[1], self._dof
+        size = z.shape[1]
+        n = self._dof
         energy = np.linalg.eigvalsh(z @ z.T if len(z) < size else z.T @ z).clip(0)
         stretch = np.log1p(energy / STRENGTHS[:, None]).sum(axis=1)
         evidence = [
@@ -88,9 +89,10 @@ class Suggested:
         if len(sizes) < 2:
             return float(NUS[0])
         own = np.unique(self.labels, return_inverse=True)[1]
-        (n, size), indicators = residuals.shape, np.eye(len(sizes))[own]
+        (n, size) = residuals.shape
+        indicators = np.eye(len(sizes))[own]
         table = residuals + (means - sizes @ means / n)[own]
-        z = Spread(self.strength * self.even, table).whiten(table)
+        z = Covariance(self.strength * self.even, table).whiten(table)
         held = np.arange(n)[:: -(-n // MAX_HELD_OUT)][: n * (len(sizes) <= MAX_HELD_CLASSES)]
         # The labels as they are, and then with each held-out sample moved to each class.
         rows = np.append(0, np.repeat(held, len(sizes)))
@@ -102,7 +104,8 @@ class Suggested:
             roots = np.linalg.eigvalsh(indicators.T @ product + half + half.mT).clip(0)
             return np.log1p(roots / NUS[:, None, None]).sum(axis=2)
 
-        centred, leverage = indicators - sizes / n, np.full(n, 1 - 1 / n)
+        centred = indicators - sizes / n
+        leverage = np.full(n, 1 - 1 / n)
         before = volumes(centred, leverage)
         after = volumes(centred - z @ (z.T @ indicators), leverage - np.vecdot(z, z))
         logs = ((self.strength + n) * before - (self.strength + n + size) * after) / 2
@@ -124,7 +127,8 @@ class Suggested:
         """How many samples a feature's pooled variance is worth to each class: 2 / the variance of
         the classes' log variances, less its sampling part. With few features it is near 20."""
         sizes, _, residuals, _, observed = self._parts
-        labels, halves = np.unique(self.labels)[sizes > 2], (sizes[sizes > 2] - 1) / 2
+        labels = np.unique(self.labels)[sizes > 2]
+        halves = (sizes[sizes > 2] - 1) / 2
         excess = np.empty(0)
         if len(labels) > 1:
             squares = np.array([(residuals[self.labels == y] ** 2).sum(axis=0) for y in labels])
@@ -134,21 +138,25 @@ class Suggested:
             ).mean()
         return float(2 / np.clip((excess.sum() + 20 * 0.1) / (len(excess) + 20), 2e-3, 0.5))
 
-    def covariance(self, label: int | None = None) -> tuple[float, Spread]:
+    def covariance(self, label: int | None = None) -> tuple[float, Covariance]:
         """The t's degrees of freedom and S. A class's own covariance borrows from the others."""
         return self._borrowing(label, 0.0 if label is None else self._borrowed)
 
-    def _borrowing(self, label: int | None, share: float) -> tuple[float, Spread]:
-        spread, others = Spread(self.strength * self.variances), self.labels != label
+    def _borrowing(self, label: int | None, share: float) -> tuple[float, Covariance]:
+        scatter = Covariance(self.strength * self.variances)
+        others = self.labels != label
         if not share:
-            return self.strength + 2, spread
+            return self.strength + 2, scatter
         dof = others.sum() - len(np.unique(self.labels[others]))
-        return self.strength + 2 + share * dof, spread.plus(np.sqrt(share) * self._parts[2][others])
+        return self.strength + 2 + share * dof, scatter.plus(
+            np.sqrt(share) * self._parts[2][others]
+        )
 
     @cached_property
     def _borrowed(self) -> float:
         def evidence(share: float, label: int) -> float:
-            (dof, before), own = self._borrowing(label, share), self._parts[2][self.labels == label]
+            (dof, before) = self._borrowing(label, share)
+            own = self._parts[2][self.labels == label]
             after = before.plus(own).log_determinant
             return _log_evidence(dof, before.size, len(own) - 1, before.log_determinant, after)
 
@@ -157,6 +165,7 @@ class Suggested:
 
 def _log_evidence(dof: float, size: int, rows: int, before: float, after: float) -> float:
     """Of centred rows that take log det S from `before` to `after`, up to a constant."""
-    halves, kappa = (dof + np.arange(size)) / 2, dof + size - 1
+    halves = (dof + np.arange(size)) / 2
+    kappa = dof + size - 1
     gammas = (gammaln(halves + rows / 2) - gammaln(halves)).sum()
     return float(gammas + (kappa * (before - after) - rows * after) / 2)

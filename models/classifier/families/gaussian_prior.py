@@ -1,4 +1,4 @@
-"""A Gaussian law from what the user states of each class, and the samples for the rest."""
+"""A Gaussian prior from what the user states of each class, and the samples for the rest."""
 
 from collections.abc import Sequence
 from math import inf
@@ -6,11 +6,11 @@ from math import inf
 import numpy as np
 
 from mocu.errors import InputError, located
-from mocu.models.classifier.default_prior import Suggested
-from mocu.models.classifier.gaussian import Conjugate, GaussianLaw
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.families.covariance import Covariance, vector
+from mocu.models.classifier.families.default_prior import Suggested
+from mocu.models.classifier.families.gaussian import Conjugate, GaussianClasses
 from mocu.models.classifier.schema import ClassPrior
-from mocu.models.classifier.spread import Spread, vector
 
 IDENTITY_SAMPLES = 10.0
 """What the default prior of a scaled identity is worth. Its unit is each feature's variance."""
@@ -27,7 +27,9 @@ def suggested(samples: Samples, priors: Sequence[ClassPrior], keys: Sequence[str
     return Suggested(samples.values, samples.labels)
 
 
-def gaussian_prior(samples: Samples, priors: Sequence[ClassPrior], covariance: str) -> GaussianLaw:
+def gaussian_prior(
+    samples: Samples, priors: Sequence[ClassPrior], covariance: str
+) -> GaussianClasses:
     if covariance == "auto":
         stated = {repr((prior.kappa, prior.scatter)) for prior in priors if prior.scatter}
         known = any(prior.covariance for prior in priors)
@@ -35,14 +37,15 @@ def gaussian_prior(samples: Samples, priors: Sequence[ClassPrior], covariance: s
     if covariance == "shared":
         priors = [prior.model_copy(update=_pooled(priors)) for prior in priors]
     second = ["covariance"] if covariance == "known" else ["kappa", "scatter"]
-    default, size = suggested(samples, priors, ["mean", "nu", *second]), len(samples.features)
+    default = suggested(samples, priors, ["mean", "nu", *second])
+    size = len(samples.features)
     classes = []
     for label, prior in enumerate(priors):
         with located(f"class {prior.name!r}"):
             mean = default.mean if prior.mean is None else vector(prior.mean, size, "mean")
-            dof, spread = _covariance(prior, default, label, size, covariance)
-            classes.append(Conjugate(prior.nu or default.nu, mean, dof, spread))
-    return GaussianLaw(classes, covariance)
+            dof, scatter = _covariance(prior, default, label, size, covariance)
+            classes.append(Conjugate(prior.nu or default.nu, mean, dof, scatter))
+    return GaussianClasses(classes, covariance)
 
 
 def _pooled(priors: Sequence[ClassPrior]) -> dict[str, object]:
@@ -59,18 +62,18 @@ def _pooled(priors: Sequence[ClassPrior]) -> dict[str, object]:
 
 def _covariance(
     prior: ClassPrior, default: Suggested, label: int, size: int, covariance: str
-) -> tuple[float, Spread]:
+) -> tuple[float, Covariance]:
     """The t's degrees of freedom, and S."""
     if covariance == "known":
         if prior.covariance is None or prior.kappa or prior.scatter:
             raise InputError("a known covariance needs `covariance`, and no `kappa` or `scatter`.")
-        return inf, Spread.of(prior.covariance, size, "covariance")
+        return inf, Covariance.of(prior.covariance, size, "covariance")
     if prior.covariance is not None:
         raise InputError('a class\'s `covariance` goes with `covariance = "known"`.')
     identity = covariance == "scaled-identity"
     if prior.kappa is None and prior.scatter is None:
         if identity:
-            return IDENTITY_SAMPLES * size + 2, Spread(IDENTITY_SAMPLES * size * default.even)
+            return IDENTITY_SAMPLES * size + 2, Covariance(IDENTITY_SAMPLES * size * default.even)
         return default.covariance(label if covariance == "separate" else None)
     if prior.kappa is None:
         raise InputError("`scatter` needs `kappa`: the expected covariance is S / (κ − D − 1).")
@@ -78,6 +81,6 @@ def _covariance(
     if dof <= 0:
         raise InputError(f"with {size} features, `kappa` must be above {size - 1}.")
     if prior.scatter is None:
-        return dof, Spread(max(dof - 2, 1) * default.variances)
-    spread = Spread.of(prior.scatter, size, "scatter")
-    return dof, Spread(np.full(size, spread.variances().sum())) if identity else spread
+        return dof, Covariance(max(dof - 2, 1) * default.variances)
+    scatter = Covariance.of(prior.scatter, size, "scatter")
+    return dof, Covariance(np.full(size, scatter.variances().sum())) if identity else scatter

@@ -1,4 +1,4 @@
-"""Optimal Bayesian regression: a conjugate prior on the joint law of (x, y).
+"""Optimal Bayesian regression: a conjugate prior on the joint distribution of (x, y).
 
 The prediction is the effective conditional mean, m_y + S_yx S_xx⁻¹ (x − m_x).
 """
@@ -8,33 +8,35 @@ from math import inf
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.models.classifier.gaussian import Conjugate, GaussianLaw
-from mocu.models.classifier.gaussian_prior import gaussian_prior
-from mocu.models.classifier.imputation import posterior
-from mocu.models.classifier.laws import Mixture, by_pattern, normalised
-from mocu.models.classifier.samples import Samples, numbered
+from mocu.models.classifier.data.samples import Samples, numbered
+from mocu.models.classifier.families.distributions import Mixture, by_pattern, normalised
+from mocu.models.classifier.families.gaussian import Conjugate, GaussianClasses
+from mocu.models.classifier.families.gaussian_prior import gaussian_prior
+from mocu.models.classifier.families.imputation import posterior
 from mocu.models.classifier.schema import ClassPrior
 from mocu.models.classifier.training import varying
 
 
-class Regression:
+class ConjugateRegression:
     def __init__(self, values: Floats, targets: Floats, prior: ClassPrior, seed: int = 0) -> None:
         self.size = values.shape[1]
         self.used = np.arange(self.size) if prior.given() - {"name"} else varying(values)
-        rows, labels = np.column_stack([values[:, self.used], targets]), np.zeros(len(values), int)
+        rows = np.column_stack([values[:, self.used], targets])
+        labels = np.zeros(len(values), int)
         before = gaussian_prior(Samples(rows, labels, numbered(rows.shape[1])), [prior], "auto")
-        law = posterior(before, rows, labels, np.random.default_rng([seed, 1]))
-        parts = law.parts if isinstance(law, Mixture) else [law]
-        self.laws = [part for part in parts if isinstance(part, GaussianLaw)]
-        self.diagnostics = law.diagnostics
+        distributions = posterior(before, rows, labels, np.random.default_rng([seed, 1]))
+        parts = distributions.parts if isinstance(distributions, Mixture) else [distributions]
+        self.parts = [part for part in parts if isinstance(part, GaussianClasses)]
+        self.diagnostics = distributions.diagnostics
 
     def line(self) -> tuple[Floats, float]:
         """The slopes and the intercept, averaged over imputations."""
-        slopes, intercept = np.zeros(self.size), 0.0
-        for of in (law.classes[0] for law in self.laws):
-            slope = of.spread.regress(np.arange(len(self.used)), np.array([-1]))[0][:, 0]
-            slopes[self.used] += slope / len(self.laws)
-            intercept += float(of.mean[-1] - slope @ of.mean[:-1]) / len(self.laws)
+        slopes = np.zeros(self.size)
+        intercept = 0.0
+        for of in (part.classes[0] for part in self.parts):
+            slope = of.scatter.regress(np.arange(len(self.used)), np.array([-1]))[0][:, 0]
+            slopes[self.used] += slope / len(self.parts)
+            intercept += float(of.mean[-1] - slope @ of.mean[:-1]) / len(self.parts)
         return slopes, intercept
 
     def predict(self, values: Floats) -> tuple[Floats, Floats]:
@@ -45,7 +47,7 @@ class Regression:
         for rows, seen in by_pattern(gaps):
             x = values[np.ix_(rows, seen)]
             logs, means, variances = np.stack(
-                [_given(law.classes[0], x, seen) for law in self.laws], 1
+                [_given(part.classes[0], x, seen) for part in self.parts], 1
             )
             weights = normalised(logs)
             mean[rows] = (weights * means).sum(axis=0)
@@ -55,10 +57,11 @@ class Regression:
 
 def _given(of: Conjugate, x: Floats, seen: Ints) -> Floats:
     """(3, n): the log density of x, and the mean and variance of y given it."""
-    slope, left = of.spread.regress(seen, np.array([-1]))
-    part = Conjugate(of.nu, of.mean[seen], of.dof, of.spread.subset(seen))
-    z = part.spread.whiten(x - part.mean)
-    distances, dof = np.vecdot(z, z), of.dof + len(seen) - 2
+    slope, left = of.scatter.regress(seen, np.array([-1]))
+    part = Conjugate(of.nu, of.mean[seen], of.dof, of.scatter.subset(seen))
+    z = part.scatter.whiten(x - part.mean)
+    distances = np.vecdot(z, z)
+    dof = of.dof + len(seen) - 2
     if of.dof == inf:
         variance = np.full(len(x), left[0] * of.scale)
     else:

@@ -48,7 +48,8 @@ def _added(sums: Any, x: Lanes, y: Any) -> Any:
 @kernel
 def _accumulate(chunks: Floats, weights: Floats, weighted: Floats, out: Floats) -> None:
     """The lower triangle, in tiles of 4 × 4 sums that stay in registers."""
-    zero, size = splat(0.0), chunks.shape[1]
+    zero = splat(0.0)
+    size = chunks.shape[1]
     for chunk in range(len(chunks)):
         start = chunk * size * CHUNK
         for i in range(0, size, TILE):
@@ -58,9 +59,12 @@ def _accumulate(chunks: Floats, weights: Floats, weighted: Floats, out: Floats) 
             for j in range(0, i + 1, TILE):
                 a = b = c = d = (zero, zero, zero, zero)
                 for k in range(0, CHUNK, LANES):
-                    x, y = _four(weighted, k), _four(chunks, start + j * CHUNK + k)
-                    a, b = _added(a, x[0], y), _added(b, x[1], y)
-                    c, d = _added(c, x[2], y), _added(d, x[3], y)
+                    x = _four(weighted, k)
+                    y = _four(chunks, start + j * CHUNK + k)
+                    a = _added(a, x[0], y)
+                    b = _added(b, x[1], y)
+                    c = _added(c, x[2], y)
+                    d = _added(d, x[3], y)
                 for k in range(TILE):
                     out[i, j + k] += total(a[k])
                     out[i + 1, j + k] += total(b[k])

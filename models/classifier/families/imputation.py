@@ -10,10 +10,10 @@ from math import inf
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
-from mocu.models.classifier.chains import CHAINS, until_mixed
-from mocu.models.classifier.gaussian import GaussianLaw, bartlett
-from mocu.models.classifier.laws import Law, Mixture, Rng
-from mocu.models.classifier.spread import FEW_FEATURES
+from mocu.models.classifier.families.chains import CHAINS, until_mixed
+from mocu.models.classifier.families.covariance import FEW_FEATURES
+from mocu.models.classifier.families.distributions import Distributions, Mixture, Rng
+from mocu.models.classifier.families.gaussian import GaussianClasses, bartlett
 
 DRAWS = 96
 """Of each chain, after a third as many to warm up."""
@@ -22,12 +22,12 @@ KEPT_VALUES = 10**7
 """All kept imputations together hold about so many values."""
 
 
-def posterior(prior: GaussianLaw, values: Floats, labels: Ints, rng: Rng) -> Law:
+def posterior(prior: GaussianClasses, values: Floats, labels: Ints, rng: Rng) -> Distributions:
     missing = np.isnan(values)
     if not missing.any():
         return prior.updated(values, labels)
     wide = prior.size > max(FEW_FEATURES, 2 * len(values))
-    wide &= all(of.spread.diagonal.all() for of in prior.classes)
+    wide &= all(of.scatter.diagonal.all() for of in prior.classes)
     sweep = partial(_by_features if wide else _by_samples, prior, labels, missing, rng)
     start = np.where(missing, np.array([of.mean for of in prior.classes])[labels], values)
     kept = int(np.clip(KEPT_VALUES // values.size, 2 * CHAINS, 256))
@@ -35,20 +35,25 @@ def posterior(prior: GaussianLaw, values: Floats, labels: Ints, rng: Rng) -> Law
     imputations, diagnostics = until_mixed(
         run, "the missing values", "Leave out the features or samples that miss the most."
     )
-    laws = []
+    parts = []
     for imputed in imputations:
         start[missing] = imputed
-        laws.append(prior.updated(start, labels))
-    return Mixture(laws, diagnostics)
+        parts.append(prior.updated(start, labels))
+    return Mixture(parts, diagnostics)
 
 
 def _chains(
-    sweep: Callable[[Floats], None], states: list[Floats], missing: Bools, kept: int, rng: Rng,
+    sweep: Callable[[Floats], None],
+    states: list[Floats],
+    missing: Bools,
+    kept: int,
+    rng: Rng,
     thinning: int,
-) -> tuple[Floats, list[Floats]]:  # fmt: skip
+) -> tuple[Floats, list[Floats]]:
     watched = rng.permutation(np.flatnonzero(missing))[:MONITORED]
     saved = np.linspace(0, DRAWS - 1, kept // CHAINS).astype(int)
-    trace, imputations = np.empty((CHAINS, DRAWS, len(watched))), []
+    trace = np.empty((CHAINS, DRAWS, len(watched)))
+    imputations = []
     for chain, state in enumerate(states):
         for draw in range(-DRAWS // 3, DRAWS):
             for _ in range(thinning):
@@ -75,17 +80,22 @@ def _redraw(vectors: Floats, missing: Bools, precision: Floats, rng: Rng) -> Flo
     return vectors
 
 
-def _by_samples(prior: GaussianLaw, labels: Ints, missing: Bools, rng: Rng, state: Floats) -> None:
+def _by_samples(
+    prior: GaussianClasses, labels: Ints, missing: Bools, rng: Rng, state: Floats
+) -> None:
     """Given a drawn mean and covariance, the samples are independent."""
     drawn = prior.updated(state, labels).draw(1, rng, dense=True)
     centres = drawn.means()[labels, 0]
     for group in prior.groups():
-        rows, precision = np.isin(labels, group), drawn.precisions(group[0])[0]
+        rows = np.isin(labels, group)
+        precision = drawn.precisions(group[0])[0]
         imputed = _redraw(state[rows] - centres[rows], missing[rows], precision, rng)
         state[rows] = np.where(missing[rows], imputed + centres[rows], state[rows])
 
 
-def _by_features(prior: GaussianLaw, labels: Ints, missing: Bools, rng: Rng, state: Floats) -> None:
+def _by_features(
+    prior: GaussianClasses, labels: Ints, missing: Bools, rng: Rng, state: Floats
+) -> None:
     """With more features than samples, draw a covariance of the samples instead.
 
     In units of S's diagonal the table Z has density ∝ |Ω + Z Z'|^(−(κ + n) / 2), where Ω is I
@@ -93,10 +103,13 @@ def _by_features(prior: GaussianLaw, labels: Ints, missing: Bools, rng: Rng, sta
     from Wishart(κ + n, (Ω + Z Z')⁻¹), the features are independent.
     """
     for group in prior.groups():
-        rows, of = np.isin(labels, group), prior.classes[group[0]]
-        own, scale, n = labels[rows], np.sqrt(of.spread.diagonal), int(rows.sum())
+        rows = np.isin(labels, group)
+        of = prior.classes[group[0]]
+        own = labels[rows]
+        scale = np.sqrt(of.scatter.diagonal)
+        n = int(rows.sum())
         centres = np.array([c.mean for c in prior.classes])[own]
-        z = np.vstack([state[rows] - centres, of.spread.rows]) / scale
+        z = np.vstack([state[rows] - centres, of.scatter.rows]) / scale
         among = np.eye(len(z))
         among[:n, :n] += (own[:, None] == own) / np.array([c.nu for c in prior.classes])[own]
         if prior.wishart:

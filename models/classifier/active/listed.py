@@ -13,14 +13,14 @@ from mocu.errors import InputError, located
 from mocu.experiments.experiment import Experiment
 from mocu.experiments.likelihoods import Dense
 from mocu.inputs.tables import DataTable, fold
-from mocu.models.classifier.labelling import (
+from mocu.models.classifier.active.labelling import (
     LabelCatalogue,
     Labelling,
     LabellingProblem,
     label_experiments,
 )
-from mocu.models.classifier.outcomes import PairedOutcomes
-from mocu.models.classifier.samples import numbered
+from mocu.models.classifier.active.outcomes import PairedOutcomes
+from mocu.models.classifier.data.samples import numbered
 from mocu.models.classifier.schema import Classifier, validated
 from mocu.planning.oracle import Oracle
 from mocu.workload import Block, ideal_block_size
@@ -50,10 +50,8 @@ class ListedProblem(LabellingProblem):
             chances, weights, self.points, named = (_read if isinstance(given, Path) else _array)(
                 given, stated
             )
-        self.chances, self.classes = (
-            chances,
-            named or stated or [str(k) for k in range(chances.shape[2])],
-        )
+        self.chances = chances
+        self.classes = named or stated or [str(k) for k in range(chances.shape[2])]
         weights = weights if spec.weights is None else np.array(spec.weights)
         with located(given if isinstance(given, Path) else "chances"):
             self._check(weights)

@@ -11,9 +11,9 @@ import numpy as np
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError, located, suggestion
 from mocu.inputs.tables import MISSING, fold
-from mocu.models.classifier.expression import Expression, listing, matched
-from mocu.models.classifier.labels import LABEL_NAMES, Sheet, label_column
-from mocu.models.classifier.samples import UNLABELLED, Samples, numbered
+from mocu.models.classifier.data.expression import ExpressionTable, listing, matched
+from mocu.models.classifier.data.labels import LABEL_NAMES, LabelSheet, label_column
+from mocu.models.classifier.data.samples import UNLABELLED, Samples, numbered
 from mocu.models.classifier.schema import Classifier
 
 
@@ -32,7 +32,8 @@ def read(spec: Classifier) -> StudyData:
     notes: list[str] = []
     if spec.data is None:
         features = tuple(spec.features or _implied_features(spec))
-        data, texts = _unlabelled(np.empty((0, len(features))), features, ()), list[str]()
+        data = _unlabelled(np.empty((0, len(features))), features, ())
+        texts = list[str]()
     else:
         data, texts = _read(spec, "data", spec.labels, spec.features, notes)
     stated = {fold(prior.name): prior.name for prior in spec.classes}
@@ -40,7 +41,8 @@ def read(spec: Classifier) -> StudyData:
     classes = (*stated.values(), *sorted(found.values(), key=fold))
     data.labels[:] = _numbers(texts, classes)
     notes += _likely_misspelt(classes, data.labels)
-    pool, source = data.rows(data.labels == UNLABELLED), None
+    pool = data.rows(data.labels == UNLABELLED)
+    source = None
     if spec.pool is not None:
         more = _read(spec, "pool", None, data.features, notes)[0]
         if twice := sorted({*more.names} & {*pool.names}):
@@ -94,9 +96,9 @@ def _read(
         with located(key):
             samples = _from_array(spec, given, features, "sample " if key == "data" else f"{key} ")
             return samples, [] if key == "pool" else _listed(labels, samples.names)
-    sheet = Sheet(labels, spec.label) if isinstance(labels, Path) else None
+    sheet = LabelSheet(labels, spec.label) if isinstance(labels, Path) else None
     known = features or ([spec.label] if spec.label else LABEL_NAMES)
-    table = Expression(
+    table = ExpressionTable(
         given, spec.samples_in if key == "data" else "auto", sheet.names if sheet else (), known
     )
     aside = table.find([spec.depth] if spec.depth else [])
@@ -112,7 +114,8 @@ def _read(
     chosen = table.find(features) if features else table.numeric(but=aside)
     values = table.numbers(chosen + aside[: bool(spec.depth)])
     notes += table.notes
-    names, depths = features or [table.variables[k] for k in chosen], None
+    names = features or [table.variables[k] for k in chosen]
+    depths = None
     if spec.depth:
         values, depths = values[:, :-1], values[:, -1]
         if not (good := depths > 0).all():
@@ -135,7 +138,8 @@ def _from_array(spec: Classifier, given: Any, features: Sequence[str] | None, st
     names: Sequence[str] = numbered(len(values), stem)
     if hasattr(given, "columns"):
         frame = given.T if spec.samples_in == "columns" else given
-        names, titles = list(map(str, frame.index)), list(map(str, frame.columns))
+        names = list(map(str, frame.index))
+        titles = list(map(str, frame.columns))
         if len(set(names)) < len(names) or len(set(titles)) < len(titles):
             raise InputError("every sample and every feature needs a name of its own.")
         features = features or titles
@@ -155,7 +159,8 @@ def _listed(labels: Any, names: Sequence[str]) -> list[str]:
     """A series whose index names the samples is matched by it. Anything else is in their order."""
     count = len(names)
     if hasattr(labels, "iloc") and labels.ndim == 1:
-        index, labels = list(map(str, labels.index)), labels.to_numpy(object, na_value=None)
+        index = list(map(str, labels.index))
+        labels = labels.to_numpy(object, na_value=None)
         if len(set(index) & set(names)) == len(index):
             by_name = dict(zip(index, labels, strict=True))
             labels = [by_name.get(name) for name in names]

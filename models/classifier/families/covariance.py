@@ -24,18 +24,19 @@ def _triangular(rows: Floats) -> Any:
     return np.linalg.qr(rows, mode="r")
 
 
-class Spread:
+class Covariance:
     """S = diag(diagonal) + rows' rows. `whiten` applies W with W' S W = I, and `colour` W⁻¹."""
 
     def __init__(self, diagonal: Floats, rows: Floats | None = None) -> None:
         self.size = len(diagonal)
-        self.diagonal, self.rows = diagonal, np.empty((0, self.size)) if rows is None else rows
+        self.diagonal = diagonal
+        self.rows = np.empty((0, self.size)) if rows is None else rows
         if len(self.rows) > 2 * self.size + FEW_FEATURES:
             self.rows = _triangular(self.rows)
         self.dense = self.size <= max(FEW_FEATURES, 2 * len(self.rows))
 
     @classmethod
-    def of(cls, given: Any, size: int, key: str) -> "Spread":
+    def of(cls, given: Any, size: int, key: str) -> "Covariance":
         if not (isinstance(given, list) and given and isinstance(given[0], list)):
             return cls(vector(given, size, key, positive=True))
         if {len(given), *map(len, given)} != {size}:
@@ -48,14 +49,14 @@ class Spread:
             pass
         raise InputError(f"`{key}` must be symmetric and positive definite.")
 
-    def plus(self, rows: Floats) -> "Spread":
-        return Spread(self.diagonal, np.vstack([self.rows, rows]))
+    def plus(self, rows: Floats) -> "Covariance":
+        return Covariance(self.diagonal, np.vstack([self.rows, rows]))
 
-    def times(self, factor: float) -> "Spread":
-        return Spread(self.diagonal * factor, self.rows * np.sqrt(factor))
+    def times(self, factor: float) -> "Covariance":
+        return Covariance(self.diagonal * factor, self.rows * np.sqrt(factor))
 
-    def subset(self, columns: Ints) -> "Spread":
-        return Spread(self.diagonal[columns], self.rows[:, columns])
+    def subset(self, columns: Ints) -> "Covariance":
+        return Covariance(self.diagonal[columns], self.rows[:, columns])
 
     def matrix(self) -> Floats:
         return np.diag(self.diagonal) + self.rows.T @ self.rows
@@ -110,7 +111,8 @@ class Spread:
     def regress(self, seen: Ints, unseen: Ints) -> tuple[Floats, Floats]:
         """The slopes S_ss⁻¹ S_su, and the variances that are left: the diagonal of S_uu.s."""
         scale = np.sqrt(self.variances())
-        given, wanted = self.rows[:, seen] / scale[seen], self.rows[:, unseen]
+        given = self.rows[:, seen] / scale[seen]
+        wanted = self.rows[:, unseen]
         ridge = self.diagonal[seen] / scale[seen] ** 2
         if len(seen) > len(given) and ridge.all():
             slopes = (given / ridge).T @ np.linalg.solve(

@@ -1,7 +1,7 @@
 """What every family provides: the classes' effective densities, and models drawn from them.
 
 The *effective* density f_y of class y is the posterior mean of its density under each model.
-A *point* is a sample in the form that the law reads: see `Law.encode`.
+A *point* is a sample in the form that the family reads: see `Distributions.encode`.
 """
 
 from abc import ABC, abstractmethod
@@ -13,12 +13,12 @@ import numpy as np
 from mocu.arrays import Bools, Floats, Ints, distinct_rows
 
 if TYPE_CHECKING:
-    from mocu.models.classifier.chains import Diagnostics
+    from mocu.models.classifier.families.chains import Diagnostics
 
 Rng = np.random.Generator
 
 
-class Drawn(ABC):
+class DrawnModels(ABC):
     """A batch of models from the posterior."""
 
     @abstractmethod
@@ -34,7 +34,9 @@ class Drawn(ABC):
         return None
 
 
-class Law(ABC):
+class Distributions(ABC):
+    """Of every class, under a prior or a posterior."""
+
     point_seconds: float
     """The rough time to sample a point and find its effective densities."""
     model_seconds: float
@@ -50,10 +52,10 @@ class Law(ABC):
     def log_density(self, points: Floats) -> Floats:
         """(classes, n). Missing coordinates are integrated out."""
 
-    def draw(self, count: int, rng: Rng) -> Drawn:
+    def draw(self, count: int, rng: Rng) -> DrawnModels:
         raise NotImplementedError
 
-    def draw_known(self, count: int, rng: Rng) -> Drawn:
+    def draw_known(self, count: int, rng: Rng) -> DrawnModels:
         """Models for the Bayes error alone, where `draw` is not whole."""
         return self.draw(count, rng)
 
@@ -71,7 +73,7 @@ class Law(ABC):
 
     @property
     def can_draw(self) -> bool:
-        return type(self).draw is not Law.draw
+        return type(self).draw is not Distributions.draw
 
 
 def log_sum(values: Floats, axis: int = 0) -> Floats:
@@ -94,11 +96,13 @@ def by_pattern(missing: Bools) -> Iterator[tuple[Ints, Ints]]:
         yield rows, np.flatnonzero(~missing[rows[0]])
 
 
-class Mixture(Law):
-    """Equally likely laws, such as one for each imputation of the training samples."""
+class Mixture(Distributions):
+    """Equally likely posteriors, such as one for each imputation of the training samples."""
 
-    def __init__(self, parts: Sequence[Law], diagnostics: "Diagnostics") -> None:
-        self.parts, self.diagnostics, self.whole = parts, diagnostics, parts[0].whole
+    def __init__(self, parts: Sequence[Distributions], diagnostics: "Diagnostics") -> None:
+        self.parts = parts
+        self.diagnostics = diagnostics
+        self.whole = parts[0].whole
         self.point_seconds = parts[0].point_seconds * len(parts)
         self.model_seconds = parts[0].model_seconds * 2
 
@@ -108,23 +112,23 @@ class Mixture(Law):
             np.logaddexp(total, part.log_density(points), out=total)
         return total - np.log(len(self.parts))
 
-    def _shared_out(self, count: int, rng: Rng) -> list[tuple[Law, int]]:
+    def _shared_out(self, count: int, rng: Rng) -> list[tuple[Distributions, int]]:
         chosen = rng.permutation(len(self.parts))[: min(count, 32)]
         sizes = np.diff(np.linspace(0, count, len(chosen) + 1).astype(int))
         return [(self.parts[k], int(size)) for k, size in zip(chosen, sizes, strict=True)]
 
-    def draw(self, count: int, rng: Rng) -> Drawn:
-        return _Joined([(law.draw(n, rng), n) for law, n in self._shared_out(count, rng)])
+    def draw(self, count: int, rng: Rng) -> DrawnModels:
+        return _Joined([(part.draw(n, rng), n) for part, n in self._shared_out(count, rng)])
 
-    def draw_known(self, count: int, rng: Rng) -> Drawn:
-        return _Joined([(law.draw_known(n, rng), n) for law, n in self._shared_out(count, rng)])
+    def draw_known(self, count: int, rng: Rng) -> DrawnModels:
+        return _Joined([(part.draw_known(n, rng), n) for part, n in self._shared_out(count, rng)])
 
     def sample(self, label: int, count: int, rng: Rng) -> Floats:
-        return np.vstack([law.sample(label, n, rng) for law, n in self._shared_out(count, rng)])
+        return np.vstack([part.sample(label, n, rng) for part, n in self._shared_out(count, rng)])
 
 
-class _Joined(Drawn):
-    def __init__(self, batches: list[tuple[Drawn, int]]) -> None:
+class _Joined(DrawnModels):
+    def __init__(self, batches: list[tuple[DrawnModels, int]]) -> None:
         self._batches = [batch for batch, _ in batches]
         self._ends = np.cumsum([size for _, size in batches])[:-1]
 

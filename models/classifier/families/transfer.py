@@ -7,7 +7,7 @@ add to S, B = I + (1 − α²) Q, and Bx the target's B with x added. The effect
     t(x) × 2F1(a, b + ½; κ/2; α² Bs⁻¹ Bx⁻¹) / 2F1(a, b; κ/2; α² Bs⁻¹ Bt⁻¹),
 
 where t is the plain density under S = I / (1 − α²), a = (κ + ns) / 2 and b = (κ + nt) / 2.
-Means are not shared, so the source may be shifted.
+Means are not shared, so the source may be shifted (Karbalayghareh, Qian and Dougherty 2018).
 """
 
 from collections.abc import Sequence
@@ -17,10 +17,10 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError, located
-from mocu.models.classifier.gaussian import Conjugate, GaussianLaw
-from mocu.models.classifier.gaussian_prior import gaussian_prior
-from mocu.models.classifier.laws import Law, by_pattern
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.families.distributions import Distributions, by_pattern
+from mocu.models.classifier.families.gaussian import Conjugate, GaussianClasses
+from mocu.models.classifier.families.gaussian_prior import gaussian_prior
 from mocu.models.classifier.schema import ClassPrior
 
 MAX_AXES = 1000
@@ -28,13 +28,14 @@ MAX_AXES = 1000
 
 
 def log_hypergeometric(a: float, b: float, c: float, roots: Floats, repeats: Ints) -> Floats:
-    """log 2F1(a, b; c; X) up to a term in c alone, by Butler and Wood's Laplace approximation.
+    """log 2F1(a, b; c; X) up to a term in c alone, by Laplace's method (Butler and Wood 2002).
 
     roots: (..., distinct) eigenvalues of X in [0, 1), each of which occurs `repeats` times.
     """
     tau = roots * (b - a) - c
     y = 2 * a / (np.sqrt(tau**2 - 4 * a * roots * (c - b)) - tau)
-    rest, pull = (1 - y) / (c - a), roots * y / (1 - roots * y)
+    rest = (1 - y) / (c - a)
+    pull = roots * y / (1 - roots * y)
     each = a * np.log(y / a) + (c - a) * np.log(rest) - b * np.log1p(-roots * y)
     parts = np.stack([y, rest, pull * rest], axis=-1)
     pairs = np.log(parts * np.array([1 / a, c - a, -b * (c - a) / a]) @ parts.mT)
@@ -49,14 +50,14 @@ class _Class:
         self.priors, self.rows, self.relatedness = priors, rows, relatedness
         prior = priors[0]
         self.square = relatedness**2 if len(rows[1]) else 0.0
-        widened = replace(prior, spread=prior.spread.times(1 / (1 - self.square)))
-        self.plain = GaussianLaw([widened], "separate").updated(
+        widened = replace(prior, scatter=prior.scatter.times(1 / (1 - self.square)))
+        self.plain = GaussianClasses([widened], "separate").updated(
             rows[0], np.zeros(len(rows[0]), int)
         )
         self.a, self.b, self.c = ((prior.kappa + len(x)) / 2 for x in (rows[1], rows[0], ()))
         if self.square:
             added = [
-                np.sqrt(1 - self.square) * of.spread.whiten(of.deviations(x))
+                np.sqrt(1 - self.square) * of.scatter.whiten(of.deviations(x))
                 for of, x in zip(priors, rows, strict=True)
             ]
             # Off the span of the samples both B are the identity, so it alone needs solving.
@@ -69,11 +70,14 @@ class _Class:
             self.turn = root @ turn
 
     def marginal(self, seen: Ints) -> "_Class":
-        priors = [replace(p, mean=p.mean[seen], spread=p.spread.subset(seen)) for p in self.priors]
+        priors = [
+            replace(p, mean=p.mean[seen], scatter=p.scatter.subset(seen)) for p in self.priors
+        ]
         return _Class(priors, [x[:, seen] for x in self.rows], self.relatedness)
 
     def log_density(self, points: Floats) -> Floats:
-        out, posterior = self.plain.log_density(points)[0], self.plain.classes[0]
+        out = self.plain.log_density(points)[0]
+        posterior = self.plain.classes[0]
         if not self.square:
             return out
         size, inside = self.axes.shape
@@ -81,9 +85,10 @@ class _Class:
         varied = min(size, inside + 1)
         repeats = np.append(np.ones(len(energy) - 1, int), size - len(energy) + 1)
         out -= log_hypergeometric(self.a, self.b, self.c, self.square / energy.clip(1), repeats)
-        step, shrink = max(1, (1 << 18) // varied**2), (1 - self.square) / (1 + 1 / posterior.nu)
+        step = max(1, (1 << 18) // varied**2)
+        shrink = (1 - self.square) / (1 + 1 / posterior.nu)
         for part in (slice(k, k + step) for k in range(0, len(points), step)):
-            z = np.sqrt(shrink) * self.priors[0].spread.whiten(points[part] - posterior.mean)
+            z = np.sqrt(shrink) * self.priors[0].scatter.whiten(points[part] - posterior.mean)
             within = z @ self.axes
             beyond = np.sqrt((np.vecdot(z, z) - np.vecdot(within, within)).clip(0))
             u = np.column_stack([within @ self.turn, beyond])[:, :varied]
@@ -96,7 +101,7 @@ class _Class:
         return out
 
 
-class TransferLaw(Law):
+class TransferClasses(Distributions):
     def __init__(
         self, target: Samples, source: Samples, priors: Sequence[ClassPrior], relatedness: float
     ) -> None:
@@ -109,12 +114,12 @@ class TransferLaw(Law):
             )
         # The joint Wishart is proper from κ = 2 D.
         priors = [p.model_copy(update={"kappa": p.kappa or 2.0 * size + 2}) for p in priors]
-        laws = [gaussian_prior(target, priors, "separate")]
+        domains = [gaussian_prior(target, priors, "separate")]
         with located("source"):
-            laws.append(gaussian_prior(source, priors, "separate"))
+            domains.append(gaussian_prior(source, priors, "separate"))
         self.classes = [
             _Class(
-                [law.classes[y] for law in laws],
+                [domain.classes[y] for domain in domains],
                 [samples.values[samples.labels == y] for samples in (target, source)],
                 relatedness,
             )
@@ -126,6 +131,6 @@ class TransferLaw(Law):
         out = np.zeros((len(self.classes), len(points)))
         for rows, seen in by_pattern(np.isnan(points)) if len(points) else ():
             for y, of in enumerate(self.classes if len(seen) else ()):
-                law = of if len(seen) == points.shape[1] else of.marginal(seen)
-                out[y, rows] = law.log_density(points[np.ix_(rows, seen)])
+                distributions = of if len(seen) == points.shape[1] else of.marginal(seen)
+                out[y, rows] = distributions.log_density(points[np.ix_(rows, seen)])
         return out

@@ -11,10 +11,23 @@ import numpy as np
 from mocu.arrays import Floats
 from mocu.errors import InputError, suggestion
 from mocu.inputs.tables import MISSING, DataTable, fold
-from mocu.models.classifier.samples import numbered
+from mocu.models.classifier.data.samples import numbered
 
-ID_NAMES = ("", "sample", "samples", "sampleid", "samplename", "id", "name", "patient", "patientid",
-            "subject", "subjectid", "index", "unnamed0")  # fmt: skip
+ID_NAMES = (
+    "",
+    "sample",
+    "samples",
+    "sampleid",
+    "samplename",
+    "id",
+    "name",
+    "patient",
+    "patientid",
+    "subject",
+    "subjectid",
+    "index",
+    "unnamed0",
+)
 NOT_SAMPLES = ("chr", "start", "end", "strand", "length", "total", "sum", "mean", "average")
 """Columns that describe the genes, where samples are in columns."""
 MAX_SIDE_COLUMNS = 20
@@ -28,8 +41,10 @@ def bare(name: str) -> str:
 
 def matched(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """Where each wanted name is: as written or, where that is not in doubt, in its bare form."""
-    exact, forms = {name: k for k, name in enumerate(names)}, list(map(bare, names))
-    counts, asked = Counter(forms), set(wanted)
+    exact = {name: k for k, name in enumerate(names)}
+    forms = list(map(bare, names))
+    counts = Counter(forms)
+    asked = set(wanted)
     loose = {x: k for k, x in enumerate(forms) if x and counts[x] == 1 and names[k] not in asked}
     return [exact[name] if name in exact else loose.get(bare(name)) for name in wanted]
 
@@ -91,13 +106,14 @@ def _feature_column(columns: dict[int, list[str]]) -> int | None:
     return next((k for k, cells in columns.items() if not _is_numeric(cells)), None)
 
 
-class Expression:
+class ExpressionTable:
     """The known `samples` or `variables` (features, labels and depths) show its orientation."""
 
     def __init__(
         self, path: Path, samples_in: str, samples: Sequence[str], variables: Sequence[str]
     ) -> None:
-        self.path, self.notes = path, list[str]()
+        self.path = path
+        self.notes = list[str]()
         table = self._table = open_table(path)
         leading = _side_columns(table)
         known = samples or variables
@@ -136,7 +152,8 @@ class Expression:
                 raise InputError(f"{path}: {line}{cause}. Give each its own name.")
 
     def _drop_annotations(self) -> None:
-        table, kept = self._table, []
+        table = self._table
+        kept = []
         for k in self._columns:
             numeric = _is_numeric(cells[k] for _, cells in table.rows[::-1])
             kept += [k] * (numeric and fold(table.columns[k]) not in ("", *NOT_SAMPLES))
@@ -181,7 +198,8 @@ class Expression:
         table = self._table
         if self.in_rows:
             return table.numbers([table.columns[self._columns[k]] for k in variables], missing=True)
-        rows, order = table.rows, np.unique(variables)
+        rows = table.rows
+        order = np.unique(variables)
         table.rows = [rows[k] for k in order]
         try:
             values = table.numbers(self.samples, missing=True)

@@ -16,13 +16,13 @@ from scipy.special import gammaln, xlogy
 from mocu.arrays import Floats, frozen
 from mocu.engine.backend import cores
 from mocu.errors import ConvergenceError, InputError, located
-from mocu.models.classifier.chains import CHAINS, Diagnostics, until_mixed
-from mocu.models.classifier.count_kernels import log_masses, run_chain
-from mocu.models.classifier.gaussian_prior import suggested
-from mocu.models.classifier.laws import Drawn, Law, Rng, log_sum
-from mocu.models.classifier.samples import Samples
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.families.chains import CHAINS, Diagnostics, until_mixed
+from mocu.models.classifier.families.count_kernels import log_masses, run_chain
+from mocu.models.classifier.families.covariance import Covariance, vector
+from mocu.models.classifier.families.distributions import Distributions, DrawnModels, Rng, log_sum
+from mocu.models.classifier.families.gaussian_prior import suggested
 from mocu.models.classifier.schema import ClassPrior, Method
-from mocu.models.classifier.spread import Spread, vector
 
 MAX_CORRELATED = 50
 NORMALISED_FROM = 20
@@ -43,24 +43,26 @@ class _Prior(NamedTuple):
 
 
 class Normals(NamedTuple):
-    """Laws of λ."""
+    """Distributions of λ."""
 
     means: Floats
-    """(laws, blocks, genes)"""
+    """(normals, blocks, genes)"""
     precisions: Floats
-    """(laws, blocks, genes, genes)"""
+    """(normals, blocks, genes, genes)"""
 
 
-class CountLaw(Law):
+class CountClasses(Distributions):
     def __init__(self, samples: Samples, method: Method, priors: Sequence[ClassPrior]) -> None:
-        self.features, genes = samples.features, len(samples.features)
+        self.features = samples.features
+        genes = len(samples.features)
         self.block = genes if method.covariance == "separate" else 1
         if self.block > MAX_CORRELATED:
             raise InputError(
                 f"correlated counts are limited to {MAX_CORRELATED} genes, not {genes:,}. "
                 'Use fewer, or `covariance = "diagonal"`.'
             )
-        self.given_depths, self.reference = samples.depths is not None, None
+        self.given_depths = samples.depths is not None
+        self.reference = None
         if not self.given_depths and genes >= NORMALISED_FROM and len(samples):
             self.reference = np.nanmean(samples.values, axis=0)
         points = self.encode(samples.values, samples.depths)
@@ -97,7 +99,9 @@ class CountLaw(Law):
     def _priors(
         self, points: Floats, samples: Samples, priors: Sequence[ClassPrior]
     ) -> list[list[_Prior]]:
-        counts, genes, block = points[:, :-1] + 0.5, len(self.features), self.block
+        counts = points[:, :-1] + 0.5
+        genes = len(self.features)
+        block = self.block
         logs = Samples(np.log(counts / points[:, -1:]), samples.labels, samples.features)
         default = suggested(logs, priors, ["mean", "mean_sd", "kappa", "scatter"])
 
@@ -115,12 +119,12 @@ class CountLaw(Law):
             kappa = prior.kappa or block + 1 + (
                 default.likeness if block == 1 else default.strength
             )
-            spread = Spread.of(
+            scatter = Covariance.of(
                 prior.scatter or (max(kappa - block - 1, 1) * variances()).tolist(),
                 genes,
                 "scatter",
             )
-            scatters = spread.variances()[:, None, None] if block == 1 else spread.matrix()[None]
+            scatters = scatter.variances()[:, None, None] if block == 1 else scatter.matrix()[None]
             rows = zip(mean.reshape(-1, block), tightness.reshape(-1, block), scatters, strict=True)
             return [_Prior(frozen(m), frozen(t), float(kappa), frozen(s)) for m, t, s in rows]
 
@@ -157,13 +161,14 @@ class CountLaw(Law):
         return np.nan_to_num(counts).reshape(shape), depths.reshape(shape)
 
     def masses(self, points: Floats, normals: Normals, weights: Floats | None = None) -> Floats:
-        """(laws, n) log masses or, with `weights`, (1, n) for each block's mixture of the laws."""
-        points, laws = points if points.ndim == 3 else points[None], len(normals.means)
-        out = np.empty((laws if weights is None else 1, points.shape[1]))
-        step = max(1, (1 << 20) // (laws * len(self.features)))
+        """(normals, n) log masses or, with `weights`, (1, n) for the mixture in each block."""
+        points = points if points.ndim == 3 else points[None]
+        count = len(normals.means)
+        out = np.empty((count if weights is None else 1, points.shape[1]))
+        step = max(1, (1 << 20) // (count * len(self.features)))
         for part in (slice(k, k + step) for k in range(0, points.shape[1], step)):
             counts, depths = self.in_blocks(points[:, part])
-            logs = np.empty((laws, *counts.shape[1:3]))
+            logs = np.empty((count, *counts.shape[1:3]))
             log_masses(frozen(counts), frozen(depths), *map(frozen, normals), logs)
             if np.isnan(logs).any():
                 raise ConvergenceError("the chance of a sample's counts could not be integrated.")
@@ -175,7 +180,7 @@ class CountLaw(Law):
     def log_density(self, points: Floats) -> Floats:
         return np.vstack([self.masses(points, of, self.weights) for of in self.effective])
 
-    def draw(self, count: int, rng: Rng) -> Drawn:
+    def draw(self, count: int, rng: Rng) -> DrawnModels:
         blocks = np.arange(len(self.features) // self.block)
         chosen = (rng.integers(len(of.means), size=(count, len(blocks))) for of in self.kept)
         pairs = zip(self.kept, chosen, strict=True)
@@ -186,28 +191,31 @@ def _depths(values: Floats, reference: Floats) -> Floats:
     """The median ratio to the mean training sample, over the better expressed half of the genes."""
     used = reference >= max(np.median(reference), 1e-9)
     ratios = np.ma.masked_invalid(values[:, used] / reference[used])
-    middle, mean = np.ma.median(ratios, axis=1).filled(1.0), ratios.mean(axis=1).filled(1.0)
+    middle = np.ma.median(ratios, axis=1).filled(1.0)
+    mean = ratios.mean(axis=1).filled(1.0)
     return np.where(middle > 0, middle, mean.clip(1e-3))
 
 
 def _chains(
     counts: Floats, depths: Floats, prior: _Prior, draws: int, rng: Rng, thinning: int
 ) -> tuple[Floats, tuple[Floats, ...]]:
-    """The trace; then kept means and precisions, and those of the effective law with weights."""
+    """The trace; kept means and precisions; and those of the effective density, with weights."""
     size = counts.shape[1]
     means: Floats = np.empty((CHAINS, draws, size))
     precisions: Floats = np.empty((CHAINS, draws, size, size))
     for chain in range(CHAINS):
         run_chain(counts, depths, *prior, thinning, rng, means[chain], precisions[chain])
     trace = np.concatenate([means, np.log(np.einsum("cdii->cdi", precisions))], axis=2)
-    means, precisions = means.reshape(-1, size), precisions.reshape(-1, size, size)
+    means = means.reshape(-1, size)
+    precisions = precisions.reshape(-1, size, size)
     chosen = np.linspace(0, len(means) - 1, max(KEPT, draws)).astype(int)
     kept = means[chosen], precisions[chosen]
     if size > 1:
         some = slice(None, None, len(chosen) // KEPT)
         count = len(chosen[some])
         return trace, (*kept, kept[0][some], kept[1][some], np.full(count, 1 / count))
-    mu, variance = means[:, 0] - means.mean(), 1 / precisions[:, 0, 0]
+    mu = means[:, 0] - means.mean()
+    variance = 1 / precisions[:, 0, 0]
     order = np.argsort(variance)
     cuts = (len(mu) * (1 - np.linspace(1, 0, np.clip(draws // 64, *STRATA) + 1) ** 2.3)).astype(int)
     first, second = (
@@ -217,19 +225,20 @@ def _chains(
     return trace, (*kept, *strata, np.diff(cuts) / len(mu))
 
 
-class _DrawnCounts(Drawn):
-    def __init__(self, law: CountLaw, classes: list[Normals]) -> None:
-        self._law, self._classes = law, classes
+class _DrawnCounts(DrawnModels):
+    def __init__(self, distributions: CountClasses, classes: list[Normals]) -> None:
+        self._distributions, self._classes = distributions, classes
 
     def log_density(self, points: Floats) -> Floats:
-        return np.array([self._law.masses(points, of) for of in self._classes])
+        return np.array([self._distributions.masses(points, of) for of in self._classes])
 
     def sample(self, label: int, count: int, rng: Rng) -> Floats:
         means, precisions = self._classes[label]
-        roots, noise = np.linalg.cholesky(precisions).mT, rng.standard_normal((*means.shape, count))
+        roots = np.linalg.cholesky(precisions).mT
+        noise = rng.standard_normal((*means.shape, count))
         noise = noise / roots if means.shape[2] == 1 else np.linalg.solve(roots, noise)
         levels = (means[..., None] + noise).reshape(len(means), -1, count).mT
-        depths = rng.choice(self._law.depths, (len(means), count, 1))
+        depths = rng.choice(self._distributions.depths, (len(means), count, 1))
         return np.concatenate(
             [rng.poisson((depths * np.exp(levels.clip(max=60))).clip(max=1e12)), depths], axis=2
         )

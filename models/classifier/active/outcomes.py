@@ -14,7 +14,8 @@ class Outcomes(Dense):
 
     def __init__(self, matrix: Floats, first: Ints, block: Block) -> None:
         super().__init__(matrix, first)
-        self._block, self._others = block, np.delete(np.arange(len(matrix)), first[1:] - 1)
+        self._block = block
+        self._others = np.delete(np.arange(len(matrix)), first[1:] - 1)
 
     def _leading(self) -> Floats:
         return np.vstack([self._matrix[self._others], np.ones(len(self._block))])
@@ -39,7 +40,8 @@ class Outcomes(Dense):
             last = sums[-1] - others
             # Rounding must not make an impossible outcome possible.
             last[last[:, -1] < 1e-13 * sums[-1, -1]] = 0.0
-            belief[self._others], belief[self.first[1:] - 1] = sums[:-1], last
+            belief[self._others] = sums[:-1]
+            belief[self.first[1:] - 1] = last
         return out
 
     def expectations(self, forms: Floats, rows: Floats) -> Floats:
@@ -54,7 +56,9 @@ class PairedOutcomes(Outcomes):
     """
 
     def __init__(self, matrix: Floats, first: Ints, block: Block, contested: Bools) -> None:
-        from mocu.models.classifier.gram import Gram  # numba loads only for studies that need it
+        from mocu.models.classifier.active.gram import (
+            Gram,  # numba loads only for studies that need it
+        )
 
         super().__init__(matrix, first, block)
         self._gram = Gram(np.vstack([self._leading(), block.rows[:, 0], block.best]))

@@ -1,0 +1,1 @@
+"""Samples and their labels, from a study's tables."""
