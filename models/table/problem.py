@@ -13,9 +13,9 @@ from mocu.experiments.distributions import Distribution
 from mocu.experiments.experiment import Measurable, Offer, experiments_of, trial_of
 from mocu.experiments.measurements import Categorical, Measurement
 from mocu.inputs.quantities import Vocabulary
+from mocu.inputs.tables import DataTable
 from mocu.inputs.user_code import Columns
 from mocu.models.table.schema import TableExperiment, TableModel
-from mocu.models.table.sources import open_source
 from mocu.problem import Problem
 from mocu.workload import Block, ideal_block_size
 
@@ -37,7 +37,9 @@ class TableProblem(Problem):
         texts = [name for name in (spec.label, *(offer.observes for offer in offers)) if name]
         wanted = [*learnt, *filter(None, [spec.weight]), *chances, *texts]
         hints = [text for offer in offers for text in offer.measured_texts]
-        self._source = source = open_source(spec.file, [*patterns, *wanted], spec.columns, hints)
+        # A name may be that of a whole array, so none has to be a column.
+        hints += [*patterns, *wanted]
+        self._source = source = DataTable(spec.source, hints=hints, names=spec.columns)
         self.evppi = [list(map(source.name, group)) for group in spec.evppi]
         self._weight = source.name(spec.weight) if spec.weight else None
 
@@ -66,11 +68,7 @@ class TableProblem(Problem):
         self._kept = list(dict.fromkeys([*self._measured, *source.matching(chances)]))
         self._names = list(dict.fromkeys([*costs, *self._kept, *filter(None, [self._weight])]))
         self._index = {name: k for k, name in enumerate(self._names)}
-        self.models, self._read = source.numbers(self._names)
-        for name, codes in self._codes.items():
-            if len(codes) != self.models:
-                place = source.place(min(len(codes), self.models), name)
-                raise InputError(f"{place}: every model needs one value.")
+        self.models, self._read = source.blocks(self._names)
         self.model_bytes = 8 * (len(costs) + len(self._kept) + 3)
         self.block_size = ideal_block_size(self.models, self.model_bytes, 0.0)
 
@@ -79,8 +77,8 @@ class TableProblem(Problem):
         self.experiments = experiments_of(
             listed, lambda: Block.of(pilot or {"": np.zeros(1)}), self.models, self.sampled
         )
-        if self._weight and not source.numbers([self._weight])[1](slice(None)).any():
-            raise InputError(f"{source.place(0, self._weight)}: every weight is zero.")
+        if self._weight:
+            source.weights(self._weight)
 
     def _pilot(self) -> Columns:
         values = self._checked(slice(0, self.models, -(-self.models // PILOT)))
@@ -104,7 +102,7 @@ class TableProblem(Problem):
     def _measurement(self, spec: TableModel, offer: TableExperiment) -> Measurement:
         source = self._source
         if offer.is_trial:
-            names = Vocabulary(source.names, source.has)
+            names = Vocabulary(source.columns, source.has)
             trial = trial_of(offer, Measurable(names, spec.functions, lambda _, x: source.name(x)))
             for arm in trial.arms:
                 self._measured += (arm.columns or {}).values()
@@ -136,9 +134,6 @@ class TableProblem(Problem):
                 raise InputError(f"{place}: {cause}, not {shown[row, column]:g}.")
 
         require(np.isfinite(values), self._names, values, "expected a finite number")
-        if self._weight:
-            weights = values[:, [self._index[self._weight]]]
-            require(weights >= 0, [self._weight], weights, "a weight must be 0 or more")
         for (name, allowed), distribution in self._means.items():
             means = values[:, [self._index[name]]]
             require(distribution.valid(means), [name], means, f"expected {allowed}")

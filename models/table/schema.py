@@ -1,15 +1,13 @@
 """The `[model]` table of a study on a table of costs."""
 
-from collections.abc import Mapping
-from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from mocu.engine.posterior import Posterior
 from mocu.experiments.schema import FAMILIES, ExperimentKeys
-from mocu.inputs.schema import DataFile, ParameterGroups, listed
+from mocu.inputs.schema import ParameterGroups, TableFile, TableSource, listed
 from mocu.problem import Problem
 from mocu.results import Findings, Plan
 from mocu.study import DecisionModel, WithMeasuringCode
@@ -47,24 +45,22 @@ class TableExperiment(ExperimentKeys):
         return self
 
 
-def _file_or_arrays(given: Any, as_file: Any) -> Any:
-    if isinstance(given, np.ndarray):
-        return given
-    if isinstance(given, str | PathLike) or not hasattr(given, "keys"):
-        return as_file(given)
-    arrays: Mapping[str, Any] = {str(key): np.asarray(given[key]) for key in given}
-    return {key: x.astype(str) if x.dtype == object else x for key, x in arrays.items()}
-
-
 class TableModel(WithMeasuringCode, DecisionModel):
     """A table with a row for each model, or for each draw."""
 
     kind: Literal["table"] = "table"
     """A table with a row for each model, or for each draw."""
-    file: Annotated[DataFile, WrapValidator(_file_or_arrays)]
-    """Delimited text, `.npy` or `.npz`. From Python also an array, a dictionary or a data frame."""
+    file: TableSource
+    """Text, a workbook, Parquet, `.npy` or `.npz`; or a list or pattern of such files. From Python
+    also an array, a data frame, a dictionary of columns or a list of rows."""
+    sheet: str | int | None = None
+    """A workbook's sheet: its name, or its number from 1."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where no number shows whether `12.500` has one."""
+    header: bool | None = None
+    """Whether the first row names the columns, where it could also be data."""
     columns: list[str] | None = None
-    """Names for the columns of a plain array."""
+    """Names for the columns of a plain array, or of a file without a header."""
     costs: Columns | None = None
     """A column for each operator. `cost_*` is a pattern, and `*` every column that is left."""
     utilities: Columns | None = None
@@ -91,7 +87,20 @@ class TableModel(WithMeasuringCode, DecisionModel):
                 "give either `costs` or `utilities`: a column for each operator, or a pattern "
                 'such as "cost_*".'
             )
+        if self._file_keys and not isinstance(self.file, Path | TableFile):
+            raise ValueError(f"`{next(iter(self._file_keys))}` goes with a file, not with arrays.")
         return self
+
+    @property
+    def _file_keys(self) -> dict[str, object]:
+        keys = {"sheet": self.sheet, "decimal": self.decimal, "header": self.header}
+        return {key: value for key, value in keys.items() if value is not None}
+
+    @property
+    def source(self) -> TableSource:
+        """`file`, with the keys beside it that say how to read it."""
+        file = TableFile(file=self.file) if isinstance(self.file, Path) else self.file
+        return file.model_copy(update=self._file_keys) if isinstance(file, TableFile) else file
 
     def build(self) -> Problem:
         from mocu.models.table.problem import TableProblem

@@ -1,22 +1,28 @@
 """What every table of a study file shares: strict keys, and paths relative to the study."""
 
 import re
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
     ValidationError,
     ValidationInfo,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
 
-from mocu.errors import suggestion
+from mocu.errors import InputError, suggestion
+from mocu.inputs.frames import Arrays, as_arrays
 
 
 class Schema(BaseModel):
@@ -67,15 +73,118 @@ def listed(given: Any) -> Any:
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    path = (info.context or {}).get("folder", Path()) / path.expanduser()
+    return _existing_file(_folder(info) / path.expanduser())
+
+
+def _folder(info: ValidationInfo) -> Path:
+    """The study's own."""
+    return (info.context or {}).get("folder", Path())
+
+
+def _existing_file(path: Path) -> Path:
     if not path.is_file():
         others = (other.name for other in path.parent.glob("*") if other.is_file())
-        raise ValueError(f"there is no file {str(path)!r}. {suggestion(path.name, others)}")
+        raise InputError(f"there is no file {str(path)!r}. {suggestion(path.name, others)}")
     return path.absolute()
 
 
 DataFile = Annotated[Path, AfterValidator(_existing)]
 """A file that the study reads. Campaigns and examples carry every such file with them."""
+
+
+def _files(given: Any, info: ValidationInfo) -> Any:
+    return _matching_files(given, _folder(info))
+
+
+def _matching_files(given: Any, folder: Path) -> Any:
+    """A pattern's files come in the order of their numbers: chain 2 before chain 10."""
+    if isinstance(given, str | PathLike):
+        given = [given]
+    if not _is_paths(given):
+        return given
+    paths: list[Path] = []
+    for each in given:
+        path = folder / Path(each).expanduser()
+        if "*" not in str(each) or path.is_file():
+            paths.append(_existing_file(path))
+            continue
+        pattern = Path(each).expanduser()
+        root = Path(pattern.anchor) if pattern.anchor else folder
+        found = [x.absolute() for x in root.glob(str(pattern.relative_to(pattern.anchor)))]
+        if not (found := [x for x in found if x.is_file()]):
+            raise InputError(f"no file matches {str(path)!r}.")
+        paths += sorted(found, key=lambda x: re.sub(r"\d+", lambda n: n[0].zfill(20), str(x)))
+    if len(set(paths)) < len(paths):
+        raise InputError(f"the file {str(max(paths, key=paths.count))!r} is listed twice.")
+    return paths[0] if len(paths) == 1 else tuple(paths)
+
+
+def _is_paths(given: Any) -> bool:
+    several = given if isinstance(given, list | tuple) else [given]
+    return bool(several) and all(isinstance(each, str | PathLike) for each in several)
+
+
+class TableFile(Schema):
+    """A table's file, with what cannot be told from it."""
+
+    file: Annotated[
+        Path | tuple[Path, ...], BeforeValidator(_files, json_schema_input_type=str | list[str])
+    ]
+    """A path. A list or a pattern of files with the same columns gives all their rows, in order."""
+    sheet: str | int | None = None
+    """A workbook's sheet: its name, or its number from 1."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where no number shows whether `12.500` has one."""
+    header: bool | None = None
+    """Whether the first row names the columns, where it could also be data."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The files, in order."""
+        return (self.file,) if isinstance(self.file, Path) else self.file
+
+
+def _table_source(given: Any, folder: Path) -> Path | TableFile | Arrays:
+    if isinstance(given, TableFile):
+        return given
+    if _is_paths(given):
+        files = _matching_files(given, folder)
+        return files if isinstance(files, Path) else TableFile(file=files)
+    if isinstance(given, Mapping):
+        keys = {str(key).casefold(): value for key, value in given.items()}
+        file = keys.pop("file", None)
+        if _is_paths(file) and all(isinstance(x, str | int | None) for x in keys.values()):
+            return TableFile.model_validate(dict(given), context={"folder": folder})
+    return as_arrays(given)
+
+
+def table_source(given: object) -> Path | TableFile | Arrays:
+    """What a `TableSource` key would hold, for the argument of a function."""
+    try:
+        return _table_source(given, Path())
+    except ValidationError as failure:
+        raise InputError(explain(failure, "")) from None
+
+
+_Cell = float | str | bool
+TableSource = Annotated[
+    Path | TableFile | InstanceOf[np.ndarray] | dict[str, InstanceOf[np.ndarray]],
+    WrapValidator(
+        lambda given, _, info: _table_source(given, _folder(info)),
+        json_schema_input_type=str
+        | list[str]
+        | TableFile
+        | dict[str, list[_Cell]]
+        | list[dict[str, _Cell]]
+        | list[list[_Cell]],
+    ),
+]
+"""A key that holds a table, to be passed to `DataTable`. Test it with `is None`, not for truth.
+
+One file becomes a `Path`; several, or `{ file, sheet, decimal, header }`, a `TableFile`. An array
+or a list of lists becomes an array, and a data frame, a dictionary of columns or a list of row
+dictionaries a dictionary of arrays. Campaigns store all of these as they are.
+"""
 Probability = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Price = Annotated[float, Field(ge=0)]

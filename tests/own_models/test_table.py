@@ -34,7 +34,7 @@ def test_a_table_as_people_save_it(cli, text):
     [
         ("-70", "", "line 2, column 'drill': expected a finite number"),
         ("50,", "NaN,", "line 3, column 'drill'"),
-        ("200", '"1,200"', "'1,200' is ambiguous"),
+        ("200", '"1,20,0"', "but found '1,20,0'"),
         ("wet,0.3", "wet,-0.3", "line 3, column 'prior': a weight must be 0 or more"),
         (
             "0.3,0.6",
@@ -42,7 +42,7 @@ def test_a_table_as_people_save_it(cli, text):
             "line 2, column 'closed': the chances closed, open, diffuse must add up to 1",
         ),
         ("drill", "dril", "no column 'drill'. Did you mean 'dril'?"),
-        ("0.4,0.1\n", "0.4,0.1\nTotal,1,180,0,0.9,1.1,1\n", "line 5: 'Total' is a summary row"),
+        ("0.4,0.1\n", "0.4,0.1\nTotal,1,999,0,0.9,1.1,1\n", "line 5: 'Total' is a summary row"),
         ("soaking,", "soaking,wet,", "line 4: 8 cells under a header of 7"),
     ],
 )
