@@ -55,7 +55,7 @@ def nested(prior, truths, shares, sizes, needed, utility):
 def against_numpy(work, keys, prior, truths, shares, utility):
     run(**keys, simulations=100)  # imports
     seconds, advice = once(lambda: run(**keys, simulations=TRIALS))
-    sizes = [size for size in advice.drawing.grid if size]
+    sizes = [size for size in advice._grid if size]
     needed = draws_needed(prior, truths, shares, sizes)
     baseline, curve = once(lambda: nested(prior, truths, shares, sizes, needed, utility))
     gap = abs(curve[-1] - advice.value_at(sizes[-1]))
@@ -109,30 +109,33 @@ def two_arms():
         "target": 0.8,
     }
     return against_numpy(
-        "Two arms of up to 1,000 under flat priors, 10,000 trials at 24 sizes", keys, prior,
-        lambda count, rng: rng.beta([30, 18], [70, 22], (count, 2)), np.full(2, 0.5),
+        "Two arms of up to 1,000 under flat priors, 10,000 trials at 24 sizes",
+        keys,
+        prior,
+        lambda count, rng: rng.beta([30, 18], [70, 22], (count, 2)),
+        np.full(2, 0.5),
         lambda chance: chance >= 0.975,
-    )  # fmt: skip
+    )
 
 
 def nine_doses():
-    means, spreads, doses = np.array([-1, 0.3, -0.2]), np.array([0.4, 0.1, 0.25]), np.arange(9)
+    means, sds, doses = np.array([-1, 0.3, -0.2]), np.array([0.4, 0.1, 0.25]), np.arange(9)
     columns = np.array([doses**0, doses.clip(max=5), (doses - 5).clip(0)])
 
     def prior(count, rng):
-        drawn = rng.normal(means, spreads, (count, 3))
+        drawn = rng.normal(means, sds, (count, 3))
         return special.expit(drawn @ columns), drawn[:, 2] < 0
 
     def truths(count, rng):
         rates, holds = prior(3 * count, rng)
         return rates[holds][:count]
 
-    laws = (
-        {"distribution": "normal", "mean": m, "sd": s} for m, s in zip(means, spreads, strict=True)
+    priors = (
+        {"distribution": "normal", "mean": m, "sd": s} for m, s in zip(means, sds, strict=True)
     )
     rates = (f"expit(a + {x} * b + {y} * c)" for _, x, y in columns.T)
     keys = {
-        "parameters": dict(zip("abc", laws, strict=True)),
+        "parameters": dict(zip("abc", priors, strict=True)),
         "groups": [{"name": str(k), "binomial": rate} for k, rate in enumerate(rates)],
         "utility": "discrimination",
         "hypothesis": "c < 0",

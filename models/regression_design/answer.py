@@ -1,61 +1,93 @@
 """The answer to a regression design, as data and in words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from math import floor
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from mocu.arrays import Ints
-from mocu.errors import InputError
-from mocu.models.regression_design.profiles import Profiles
-from mocu.reports.answer import Answer
-from mocu.reports.document import Cell, Section, Table, Text, counted, number
+from mocu.errors import InputError, as_path
+from mocu.reports.answer import NOT_JSON, Answer, Json, to_json
+from mocu.reports.document import Cell, Figure, Section, Table, Text, counted, number
+from mocu.reports.export import write_csv
 
-Rows = tuple[dict[str, Any], ...]
-"""Each has a `point`, with a setting for each factor, and its `weight` or its `runs`."""
+Settings = dict[str, float | str]
+"""A level for each factor."""
+
+
+class WeightedPoint(TypedDict):
+    """A `point`, its `weight` as a share of the runs and, under costs, its `budget_share`."""
+
+    point: Settings
+    weight: float
+    budget_share: NotRequired[float]
+
+
+class RepeatedPoint(TypedDict):
+    """A `point`, and the number of `runs` to make there."""
+
+    point: Settings
+    runs: int
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """The equivalence theorem: at the optimum, the greatest sensitivity equals the mean."""
+    """The equivalence theorem (Kiefer and Wolfowitz 1960): at the optimum, the greatest
+    sensitivity equals the mean."""
 
     efficiency: float
     """A lower bound, against the best of all designs."""
     gap: float
+    """No design has a value that is better by more than this."""
     max_sensitivity: float
+    """Over the region."""
     mean_sensitivity: float
+    """Over the design."""
     over: str
     """`candidates`, which were all tried; or `intervals`, searched from a grid."""
 
 
 @dataclass(frozen=True)
-class Standing:
-    """How a design does by one criterion, against the best design for that criterion alone."""
+class CriterionValue:
+    """How a design does by one criterion."""
 
     criterion: str
+    """Its name."""
     model: str | None
+    """The rival; None for the only model, or for the mean over all."""
     value: float | None
     """None where the design is singular for it, and for a mean over rival models."""
     efficiency: float
+    """Against the best design for this criterion alone."""
     at_least: float | None
+    """The efficiency that the study demands."""
 
 
 @dataclass(frozen=True)
 class ExactDesign:
+    """A design in whole runs."""
+
     runs: int
-    design: Rows
+    """In all."""
+    design: tuple[RepeatedPoint, ...]
+    """Where to make them."""
     value: float
+    """As for the continuous design."""
     total_value: float
     """Of the information in all runs."""
     efficiency: float
     """Against the continuous optimum, which no exact design can beat."""
     cost: float | None
+    """Of all runs."""
     method: str
-    criteria: tuple[Standing, ...]
+    """How it was found."""
+    criteria: tuple[CriterionValue, ...]
+    """By each criterion and rival."""
     seed: int
-    order: Ints = field(repr=False)
+    """Of the search and the order."""
+    order: Ints = field(repr=False, metadata=NOT_JSON)
+    """The place in `design` of each run, in random order."""
 
 
 @dataclass(frozen=True)
@@ -63,54 +95,69 @@ class Compared:
     """The user's own design, scaled to the study's size."""
 
     runs: int | None
+    """Its own; None where it has weights."""
     value: float | None
+    """As for the continuous design; None where it is singular."""
     total_value: float | None
     """Of the information in its own runs."""
     efficiency: float
+    """Against the continuous optimum."""
     inside_region: bool
-    criteria: tuple[Standing, ...]
+    """Whether all its points are allowed."""
+    criteria: tuple[CriterionValue, ...]
+    """By each criterion and rival."""
 
 
 @dataclass(frozen=True)
 class OptimalDesign(Answer):
+    """The answer to a regression design."""
+
     title: str
     criterion: str
+    """What was optimised."""
     measure: str
     """What `value` is."""
     value: float
+    """Of the continuous design."""
     value_error: float | None
     """From averaging over the prior; None where that is exact."""
-    design: Rows
+    design: tuple[WeightedPoint, ...]
+    """The continuous optimum."""
     certificate: Certificate
-    criteria: tuple[Standing, ...]
+    """How close to the best it is proved to be."""
+    criteria: tuple[CriterionValue, ...]
+    """By each criterion and rival."""
     exact: ExactDesign | None
+    """Where the study has a size."""
     compared: Compared | None
+    """Where the study has `compare`."""
     coefficients: Mapping[str, Sequence[str]]
+    """Those that each model estimates."""
     candidates: int
+    """Points of the region, or of the grid from which intervals are searched."""
     draws: int
+    """Models of the prior on which the design was optimised."""
     averaging: str
+    """`exact`, `quadrature` or `quasi-Monte Carlo`."""
     ran: str
-    profiles: Profiles = field(repr=False)
+    """In this process, or on which actors."""
+    _figures: tuple[Figure, ...] = field(repr=False, compare=False, metadata=NOT_JSON)
 
     @property
-    def run_sheet(self) -> list[dict[str, Any]]:
+    def run_sheet(self) -> list[Settings]:
         """The setting of each run, in the random order in which to make them."""
         exact = self.exact
         return [dict(exact.design[k]["point"]) for k in exact.order] if exact else []
 
     def save_run_sheet(self, path: str | PathLike[str]) -> None:
-        from mocu.reports.export import write_csv
-
+        """Write `run_sheet` as a CSV file."""
         if self.exact is None:
             raise InputError("a run sheet needs an exact design: give `runs`, or a `budget`.")
         sheet = self._sheet()
-        write_csv(Path(path), sheet.columns, sheet.rows)
+        write_csv(as_path("the run sheet's name", path), sheet.columns, sheet.rows)
 
-    def to_dict(self) -> dict[str, Any]:
-        plain = {f.name: _plain(getattr(self, f.name)) for f in fields(self) if f.repr}
-        if self.exact:
-            del plain["exact"]["order"]
-        return plain | {"run_sheet": self.run_sheet}
+    def to_dict(self) -> dict[str, Json]:
+        return super().to_dict() | {"run_sheet": to_json(self.run_sheet)}
 
     def sections(self) -> list[Section]:
         sections: list[Section] = [Text(self._opening(), lead=True)]
@@ -127,7 +174,7 @@ class OptimalDesign(Answer):
         sections += [_table("Continuous design", self.design), Text(self._proof())]
         if len(self.criteria) > 1:
             sections.append(self._efficiencies())
-        sections += self.profiles.figures()
+        sections += self._figures
         if self.exact:
             sections.append(self._sheet())
         averaged = f"Averaged over {self.draws:,} models of the prior ({self.averaging}), "
@@ -135,18 +182,18 @@ class OptimalDesign(Answer):
         return [*sections, Text(f"{'Computed ' if lone else averaged}{self.ran}.")]
 
     def headline(self) -> dict[str, str]:
-        rows = self.exact.design if self.exact else self.design
+        design = self.exact.design if self.exact else self.design
+        count = len(design[0]["point"])
         parts = (
-            f"{number(row.get('runs', row.get('weight')))} at "
-            f"({', '.join(map(number, row['point'].values()))})"
-            for row in rows
+            f"{number(row[count])} at ({', '.join(map(number, row[:count]))})"
+            for row in _table("", design).rows
         )
         return {"Design": "; ".join(parts)}
 
     def _opening(self) -> str:
         error = f" ± {e:.1g}" if (e := self.value_error or 0) > 1e-8 * abs(self.value) else ""
         limits = [f"{s.at_least:g} for {s.criterion}" for s in self.criteria if s.at_least]
-        subject = f", with an efficiency of at least {' and '.join(limits)}," * bool(limits)
+        subject = f", with an efficiency of at least {' and '.join(limits)}," if limits else ""
         return (
             f"The optimal continuous design for the criterion {self.criterion}{subject} has "
             f"{counted(len(self.design), 'point')}. Its {self.measure} is {self.value:.7g}{error}."
@@ -165,7 +212,7 @@ class OptimalDesign(Answer):
     def _comparison(self, own: Compared) -> str:
         if not own.efficiency:
             return "Your design is singular for this criterion: its efficiency is 0."
-        outside = " Some of its points lie outside the region." * (not own.inside_region)
+        outside = "" if own.inside_region else " Some of its points lie outside the region."
         return f"Your design has an efficiency of {_percent(own.efficiency)}.{outside}"
 
     def _efficiencies(self) -> Table:
@@ -184,17 +231,11 @@ class OptimalDesign(Answer):
         return Table("Run sheet", ["Run", *self.design[0]["point"]], rows, shown=6)
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "__dataclass_fields__"):
-        return {key: _plain(item) for key, item in asdict(value).items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
-
-
 def _percent(share: float) -> str:
     return f"{100 * share:.4g}%"
 
 
-def _table(title: str, design: Rows) -> Table:
+def _table(title: str, design: Sequence[Mapping[str, Any]]) -> Table:
     point, *amounts = design[0]
     columns = [*design[0][point], *(key.replace("_", " ").capitalize() for key in amounts)]
     rows = [[*row[point].values(), *(row[key] for key in amounts)] for row in design]

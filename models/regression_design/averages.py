@@ -20,10 +20,9 @@ from mocu.errors import InputError, located
 from mocu.inputs.priors.joint import Values
 from mocu.inputs.user_code import model_text
 from mocu.models.regression_design import information as algebra
-from mocu.models.regression_design.curves import Differenced
 from mocu.models.regression_design.information import Swaps, View, triangle, weighted_rows
 from mocu.models.regression_design.response import Inputs, count_of, part_of
-from mocu.models.regression_design.setting import Member
+from mocu.models.regression_design.specification import Member
 from mocu.workload import Block, Workload
 
 MAX_BLOCKS = 32
@@ -43,9 +42,13 @@ class Averages(Workload):
     def __init__(
         self, name: str, members: Sequence[Member], candidates: Sequence[Inputs], size: float
     ) -> None:
-        self.name, self.members, self.candidates, self._size = name, members, candidates, size
+        self.name = name
+        self.members = members
+        self.candidates = candidates
+        self._size = size
         counts = [len(member.nodes.weights) for member in members]
-        width, points = max(len(m.response.names) for m in members), count_of(candidates[0])
+        width = max(len(member.response.names) for member in members)
+        points = count_of(candidates[0])
         self.models = sum(counts)
         self.block_size = max(-(-self.models // MAX_BLOCKS), 32, 16 * TILE // (width * points))
         self._firsts = np.cumsum([0, *counts]).tolist()
@@ -54,7 +57,7 @@ class Averages(Workload):
             for first, stop in zip(self._firsts, self._firsts[1:], strict=False)
             for start in range(first, stop, self.block_size)
         ]
-        self.noisy = any(isinstance(member.response.curve, Differenced) for member in members)
+        self.noisy = any(member.response.differenced for member in members)
         """Whether slopes come from differences of a user's function, which is slow too."""
         self._stores = self.noisy and 8 * self.models * width * points <= MAX_STORED_BYTES
         self.model_bytes = 8 * width * (width * (4 + len(members[0].targets)) + 100)
@@ -77,7 +80,8 @@ class Averages(Workload):
         member = self.members[k := self.owner(span.start)]
         rows = slice(span.start - self._firsts[k], span.stop - self._firsts[k])
         draws = {name: x[rows] for name, x in member.nodes.values.items()}
-        response, base = member.response, [member.precision[None]]
+        response = member.response
+        base = [member.precision[None]]
         data = {f"draw {name}": x for name, x in draws.items()}
         with located(member.name and f"rival {member.name!r}"):
             if member.earlier:
@@ -95,16 +99,17 @@ class Averages(Workload):
         return Block(span.start, np.log(member.nodes.weights[rows]), nothing, nothing.sum(1), data)
 
 
-def spread(count: int, wanted: int) -> Ints:
+def scattered(count: int, wanted: int) -> Ints:
     """Some of so many candidates, the same each time."""
     return np.sort(np.random.default_rng(0).choice(count, min(count, wanted), replace=False))
 
 
 def _reference(member: Member, draws: Values, candidates: Inputs, beside: Floats) -> Floats:
     """The factor of a nonsingular design: equal weights on some candidates, or else on all."""
-    names, count = member.response.names, count_of(candidates)
-    noisy = isinstance(member.response.curve, Differenced)
-    for chosen in (spread(count, 8 * len(names)), np.arange(count)):
+    names = member.response.names
+    count = count_of(candidates)
+    noisy = member.response.differenced
+    for chosen in (scattered(count, 8 * len(names)), np.arange(count)):
         factor = beside
         for start in range(0, len(chosen), 4096):
             inputs = part_of(candidates, chosen[start : start + 4096])
@@ -112,10 +117,10 @@ def _reference(member: Member, draws: Values, candidates: Inputs, beside: Floats
             factor = triangle(factor, vectors.mT / np.sqrt(len(chosen)))
         lengths = np.abs(factor).max(axis=1, keepdims=True)
         unit = factor / np.where(lengths > 1e-140, lengths, np.inf)
-        least = np.abs(unit.diagonal(axis1=1, axis2=2)).min(axis=1)
-        if least.min() > (1e-3 if len(chosen) < count else 1e-7 if noisy else 1e-11):
+        pivots = np.abs(unit.diagonal(axis1=1, axis2=2)).min(axis=1)
+        if pivots.min() > (1e-3 if len(chosen) < count else 1e-7 if noisy else 1e-11):
             return factor
-    worst = int(least.argmin())
+    worst = int(pivots.argmin())
     direction = np.abs(np.linalg.svd(unit[worst])[2][-1])
     lost = [name for name, x in zip(names, direction, strict=True) if x > 1e-3]
     cause = f"tell {', '.join(lost)} apart" if len(lost) > 1 else f"estimate {lost[0]}"
@@ -124,8 +129,7 @@ def _reference(member: Member, draws: Values, candidates: Inputs, beside: Floats
         f"the model is not identifiable: no design on this region can {cause}{model}, so the "
         "information matrix is always singular. Drop a term, give the factors more levels (an "
         "interval is { low = …, high = … }), or give a `prior_precision`."
-        + " If the curve is flat on nearly all of an interval, narrow that."
-        * bool(model)
+        + (" If the curve is flat on nearly all of an interval, narrow that." if model else "")
     )
 
 
@@ -145,7 +149,8 @@ class _Held:
 
     def __init__(self, held: WeightedBlock) -> None:
         self.workload: Averages = held.workload
-        self.data, self.chances = held.block.data, np.exp(held.block.log_prior)
+        self.data = held.block.data
+        self.chances = np.exp(held.block.log_prior)
         self.number = self.workload.owner(held.block.start)
         self.member = self.workload.members[self.number]
         self.draws = {name: self.data[f"draw {name}"] for name in self.member.nodes.values}
@@ -157,7 +162,8 @@ class _Held:
         return self._memo[slot][1]
 
     def vectors(self, points: Points) -> Floats:
-        information, inputs = self.member.response.information, points.inputs[self.number]
+        information = self.member.response.information
+        inputs = points.inputs[self.number]
         return self.recall("vectors", points.key, lambda: information(self.draws, inputs))
 
     def tiles(self, doubles: int) -> Iterator[slice]:
@@ -190,7 +196,9 @@ class _AtDesign(ByBlock[tuple[Floats, ...]]):
     def factor(self, held: _Held) -> Floats:
         used = slice(None) if self.weights.all() else self.weights > 0
         rows = [weighted_rows(held.vectors(self.points)[..., used], self.weights[used])]
-        rows += [held.data["base"]] + [self.ridge * held.data["reference"]] * bool(self.ridge)
+        rows += [held.data["base"]]
+        if self.ridge:
+            rows.append(self.ridge * held.data["reference"])
         return triangle(*rows)
 
     def views(self, held: _Held) -> tuple[Floats, list[View]]:
@@ -205,21 +213,25 @@ class _AtDesign(ByBlock[tuple[Floats, ...]]):
 
 
 @dataclass(frozen=True)
-class Means(_AtDesign):
+class CriterionMeans(_AtDesign):
     """The mean value of each criterion, at a design that may be singular."""
 
     leeway: float
     name = "criteria"
 
     def sums(self, held: _Held) -> tuple[Floats, ...]:
-        factor, targets = self.factor(held), held.member.targets
+        factor = self.factor(held)
+        targets = held.member.targets
         values = (
             algebra.exact_values(
-                targets[c].measure, held.data.get(f"columns {c}"), factor, held.data["reference"],
+                targets[c].measure,
+                held.data.get(f"columns {c}"),
+                factor,
+                held.data["reference"],
                 self.leeway,
             )
             for c in self.criteria[held.number]
-        )  # fmt: skip
+        )
         return (np.array([(held.chances * x).sum() for x in values]),)
 
 
@@ -229,8 +241,11 @@ class Derivatives(_AtDesign):
     name = "derivatives"
 
     def sums(self, held: _Held) -> tuple[Floats, ...]:
-        (white, views), vectors, n = self.views(held), held.vectors(self.points), len(self.weights)
-        gradients, curvatures = np.zeros((len(views), n)), np.zeros((len(views), n, n))
+        white, views = self.views(held)
+        vectors = held.vectors(self.points)
+        n = len(self.weights)
+        gradients = np.zeros((len(views), n))
+        curvatures = np.zeros((len(views), n, n))
         for rows in held.tiles(n * n):
             z = white[rows] @ _rows(vectors, rows)
             gram = algebra.gram_of(z)
@@ -259,7 +274,8 @@ class Sensitivity(_AtDesign):
         lens = lenses[0] if len(lenses) == 1 else triangle(*lenses)
         inputs = (self.at or held.workload.candidates)[held.number]
         stored = None if self.at else held.data.get("candidates")
-        total, width = np.zeros(count_of(inputs)), white.shape[1]
+        total = np.zeros(count_of(inputs))
+        width = white.shape[1]
         for start in range(0, len(total), step := max(256, TILE // 4 // width)):
             points = slice(start, start + step)
             for rows in held.tiles(width * len(total[points])):
@@ -281,7 +297,8 @@ class Exchanges(_AtDesign):
     name = "exchanges"
 
     def sums(self, held: _Held) -> tuple[Floats, ...]:
-        (white, views), support = self.views(held), np.flatnonzero(self.weights)
+        white, views = self.views(held)
+        support = np.flatnonzero(self.weights)
         vectors, roots = held.vectors(self.points), np.sqrt(self.shares)
         changes = np.zeros((len(views), len(support) + 1, len(self.weights)))
         for rows in held.tiles(changes[0].size):

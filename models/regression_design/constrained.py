@@ -24,21 +24,25 @@ def optimise_within_limits(
 
     `wanted` holds the least efficiency of each named limit, for the message if none does.
     """
-    given, start, before = objective.aim, None, np.inf
+    given = objective.aim
+    start = None
+    before = np.inf
     aim = replace(given, stiffness=10.0)
     for _ in range(MAX_ROUNDS):
         # A hair inside the limits, so that rounding cannot leave the design outside them.
         margin = 0.2 * tolerance / (1 + aim.multipliers.sum())
         aim = replace(aim, floors=given.floors + margin)
         optimum = optimise(objective.aimed(aim), tolerance / 4, start)
-        state, start = optimum.witness.state, optimum.design
+        state = optimum.witness.state
+        start = optimum.design
         pressures, slack = aim.pressures(state.scores), given.slack(optimum.scores)
         lagrangian = weighed(aim.mix, state.scores) + pressures @ given.slack(state.scores)
         bound = float(lagrangian + optimum.witness.gap)
         if slack.min() >= 0 and weighed(aim.mix, optimum.scores) >= bound - tolerance:
             return optimum, bound
         error = np.abs(pressures - aim.multipliers).max() / aim.stiffness
-        slow, before = error > 0.1 * before, error
+        slow = error > 0.1 * before
+        before = error
         if slow and slack.min() < 0:
             shares = pressures / pressures.sum()
             nearest = optimise(objective.aimed(Aim.plain(shares @ aim.limits)), tolerance, start)

@@ -13,8 +13,8 @@ import numpy as np
 
 from mocu.arrays import Floats, binned, distinct_rows
 from mocu.errors import ConvergenceError
-from mocu.models.regression_design.averages import spread
-from mocu.models.regression_design.objective import Measure, Objective, State
+from mocu.models.regression_design.averages import scattered
+from mocu.models.regression_design.objective import ContinuousDesign, Objective, State
 from mocu.models.regression_design.sliding import merged, slide, snapped
 from mocu.models.regression_design.stencil import climb
 from mocu.models.regression_design.weights import NOISE, best_weights, fewest_weights, supporting
@@ -29,7 +29,7 @@ CLOSE = 0.03
 class Survey(NamedTuple):
     """The sensitivity of one design over the region."""
 
-    design: Measure
+    design: ContinuousDesign
     state: State
     on_candidates: Floats
     peaks: Floats
@@ -55,59 +55,71 @@ class Survey(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    design: Measure
+    design: ContinuousDesign
     scores: Floats
     witness: Survey
     """Of the design itself, or of the one from which it was tidied."""
 
 
-def survey(objective: Objective, design: Measure, state: State) -> Survey:
-    region, values = objective.region, objective.sensitivity(state)
+def survey(objective: Objective, design: ContinuousDesign, state: State) -> Survey:
+    region = objective.region
+    values = objective.sensitivity(state)
     chosen = region.highest(values, 4 * objective.width + 20)
-    peaks, heights = region.points[chosen], values[chosen]
+    peaks = region.points[chosen]
+    heights = values[chosen]
     if len(region.intervals) and 0 < heights[0] <= (1 + CLOSE) * state.level:
         starts = np.vstack([peaks[heights > 0.5 * state.level], design.points[supporting(state)]])
         peaks, heights = climb(region, objective.heights(state), np.unique(starts, axis=0))
         order = np.argsort(-heights, kind="stable")
-        peaks, heights = peaks[order], heights[order] * state.level
+        peaks = peaks[order]
+        heights = heights[order] * state.level
         first = np.sort(np.unique(region.in_cells(peaks).round(3), axis=0, return_index=True)[1])
         peaks, heights = peaks[first], heights[first]
     return Survey(design, state, values, peaks, heights)
 
 
-def optimise(objective: Objective, tolerance: float, start: Measure | None = None) -> Optimum:
+def optimise(
+    objective: Objective, tolerance: float, start: ContinuousDesign | None = None
+) -> Optimum:
     """A design whose value is within `tolerance` of the best."""
     region, regular = objective.region, objective.regular
     if not regular:
         objective = objective.ridged(np.sqrt(tolerance / (8 if objective.workload.noisy else 100)))
-    anchors = region.points[spread(len(region.points), 3 * objective.width)]
+    anchors = region.points[scattered(len(region.points), 3 * objective.width)]
     working = _joined(start, anchors, 1e-3)
-    accuracy, near, failures = 0.01 if start else 0.1, bool(start), 0
-    best, kept, to_beat = -np.inf, list[Measure](), -np.inf
+    accuracy = 0.01 if start else 0.1
+    near = bool(start)
+    failures = 0
+    best = to_beat = -np.inf
+    kept: list[ContinuousDesign] = []
     for _ in range(MAX_ROUNDS):
         state = best_weights(objective, working, accuracy)
         design = working._replace(weights=state.weights)
-        support, polished = design.keeping(supporting(state)), None
+        support = design.keeping(supporting(state))
+        polished = None
         if failures < MAX_FAILURES and (near if len(region.intervals) else accuracy < tolerance):
             polished, settled = _polished(objective, support, state.value, tolerance)
             if settled.value >= max(state.value - NOISE, to_beat):
-                design, state, support, kept = polished, settled, polished, [polished]
+                design = support = polished
+                state = settled
+                kept = [polished]
                 to_beat = settled.value + (NOISE if regular else tolerance / 5)
             failures += design is not polished
         found = survey(objective, design, state)
         if found.shortfall <= tolerance / 2:
             # A singular optimum's own sensitivity may prove nothing, while a neighbour's does.
-            least = found.bound - tolerance
-            others = () if design is polished else _tidied(objective, design, least, tolerance)
+            min_value = found.bound - tolerance
+            others = () if design is polished else _tidied(objective, design, min_value, tolerance)
             for choice in chain(kept, others, [design]):
                 for final in (snapped(objective, choice), choice):
-                    if objective.aim.value(scores := objective.scores(*final)) >= least:
+                    if objective.aim.value(scores := objective.scores(*final)) >= min_value:
                         return Optimum(final, scores, found)
         fresh = found.peaks[found.heights > state.gradient.max() * (1 + 1e-12)]
         near = found.shortfall < CLOSE
         accuracy = max(min(found.shortfall * 0.02 * bool(len(fresh)), accuracy), tolerance / 10)
         # Without progress the old points stay: they pin down a singular design's sensitivity.
-        progress, best = state.value > best + 0.01 * found.gap, max(best, state.value)
+        progress = state.value > best + 0.01 * found.gap
+        best = max(best, state.value)
         additions = [fresh, *(old.points for old in kept), *([] if regular else [anchors])]
         additions += [] if progress else [working.points]
         share = float(np.clip(found.shortfall, 1e-9, 0.5))
@@ -119,8 +131,8 @@ def optimise(objective: Objective, tolerance: float, start: Measure | None = Non
 
 
 def _polished(
-    objective: Objective, design: Measure, value: float, tolerance: float
-) -> tuple[Measure, State]:
+    objective: Objective, design: ContinuousDesign, value: float, tolerance: float
+) -> tuple[ContinuousDesign, State]:
     """With each point in its best place. Joining neighbours may lose a little of `value`."""
     if not len(objective.region.intervals):
         return _settled(objective, design, tolerance)
@@ -140,17 +152,19 @@ def _polished(
     return design, state
 
 
-def _joined(design: Measure | None, points: Floats, share: float) -> Measure:
+def _joined(design: ContinuousDesign | None, points: Floats, share: float) -> ContinuousDesign:
     """With `share` of the weight spread over all points, old and new."""
     if design is None:
-        return Measure(points, np.full(len(points), 1 / len(points)))
+        return ContinuousDesign(points, np.full(len(points), 1 / len(points)))
     both = np.vstack([design.points, points]) + 0.0
     bits, place = distinct_rows(np.ascontiguousarray(both).view(np.int64))
     weights = binned(place[: len(design.weights)], design.weights, len(bits))
-    return Measure(bits.view(float), (1 - share) * weights + share / len(bits))
+    return ContinuousDesign(bits.view(float), (1 - share) * weights + share / len(bits))
 
 
-def _settled(objective: Objective, design: Measure, tolerance: float) -> tuple[Measure, State]:
+def _settled(
+    objective: Objective, design: ContinuousDesign, tolerance: float
+) -> tuple[ContinuousDesign, State]:
     """With the best weights to many digits, on no more points than they need."""
     state = best_weights(objective, design, tolerance * 1e-3)
     weights = fewest_weights(state)
@@ -158,7 +172,8 @@ def _settled(objective: Objective, design: Measure, tolerance: float) -> tuple[M
         if kept.all():
             break
         fewer = design._replace(weights=weights).keeping(kept)
-        after, padded = best_weights(objective, fewer, tolerance * 1e-3), np.zeros(len(kept))
+        after = best_weights(objective, fewer, tolerance * 1e-3)
+        padded = np.zeros(len(kept))
         padded[kept] = after.weights
         heights = objective.state(state.points, padded).gradient
         if after.value >= state.value - tolerance / 5 and (
@@ -169,10 +184,10 @@ def _settled(objective: Objective, design: Measure, tolerance: float) -> tuple[M
 
 
 def _tidied(
-    objective: Objective, design: Measure, least: float, tolerance: float
-) -> Iterator[Measure]:
+    objective: Objective, design: ContinuousDesign, min_value: float, tolerance: float
+) -> Iterator[ContinuousDesign]:
     """Versions without traces of weight and without split points, the plainest first."""
     for trace in 10.0 ** -np.arange(3, 9):
         plain = design.keeping(design.weights > trace * design.weights.max())
-        yield _polished(objective, plain, least, tolerance)[0]
-        yield merged(objective, plain, least) if len(objective.region.intervals) else plain
+        yield _polished(objective, plain, min_value, tolerance)[0]
+        yield merged(objective, plain, min_value) if len(objective.region.intervals) else plain

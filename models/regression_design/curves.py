@@ -1,14 +1,17 @@
 """Nonlinear predictors and quantities, with their slopes in the parameters."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
-from mocu.inputs.expressions import Slopes
-from mocu.inputs.user_code import UserFunction
+from mocu.inputs.expressions import Expression, Slopes
+from mocu.inputs.priors.joint import Values
+from mocu.inputs.quantities import Quantity
+from mocu.inputs.user_code import Code, Formula, Function, UserFunction
 
 RELATIVE_STEP = 1e-5
 
@@ -53,7 +56,8 @@ def spelled_out(
     name: str, factors: Sequence[str], parameters: Collection[str]
 ) -> tuple[str, dict[str, str]]:
     """A built-in predictor and its quantities, as expressions in the study's names."""
-    built_in, given = BUILT_IN[name], {key.casefold(): key for key in parameters}
+    built_in = BUILT_IN[name]
+    given = {key.casefold(): key for key in parameters}
     if len(factors) != 1:
         raise InputError(
             f"{name} takes one numeric factor, not {len(factors)}. For more, write the predictor "
@@ -70,37 +74,47 @@ def spelled_out(
     return built_in.predictor.format(**fields), quantities
 
 
-class Differenced:
-    """A user's function, with slopes by central differences. It serves as an `Expression` does.
+class Curve(Quantity):
+    """A quantity of arrays that broadcast, with slopes: exact, or by central differences.
 
-    It gets whole arrays if, on the `sample`, that gives what single numbers give.
+    `draws` are typical parameters, and `others` a few values of each other name on offer. A
+    function gets whole arrays if, on those, that gives what single numbers give.
     """
 
     def __init__(
-        self, function: Callable[..., Any], sample: Mapping[str, Any], scales: Mapping[str, float]
+        self, given: Formula, code: Code, draws: Values, others: Values, more: Collection[str] = ()
     ) -> None:
-        self._function, self._scales = UserFunction(function, sample), scales
-        self.names, self.text = self._function.takes, self._function.name
-        if not self.names:
-            raise InputError(f"{self.text}() takes none of {', '.join(sample)}.")
-        singly, self._function = self(sample), UserFunction(function, sample, vectorized=True)
-        try:
-            alike = np.allclose(self(sample), singly, rtol=1e-10, atol=0)
-        except InputError:
-            alike = False
-        self._function = UserFunction(function, sample, vectorized=alike)
+        sample = {name: x[:: -(-len(x) // 3), None] for name, x in draws.items()} | others
+        super().__init__("", given, [*sample, *more], code)
+        if isinstance(self._source, str):
+            self._source = Expression(f"`{self._source}`", self.names)
+        if not self.is_function:
+            return
+        if not self.names or set(self.names) - set(sample):
+            raise InputError(f"{self.text}() must take some of {', '.join(sample)}, and no others.")
+        numeric = {name: x for name, x in draws.items() if x.dtype.kind == "f"}
+        self._scales = {name: float(np.abs(x).mean()) or 100.0 for name, x in numeric.items()}
+        plain = self._source
+        singly = self.values(sample)
+        self._source = UserFunction(code.named(cast(Function, given)), sample, vectorized=True)
+        with suppress(InputError):
+            if np.allclose(self.values(sample), singly, rtol=1e-10, atol=0):
+                return
+        self._source = plain
 
-    def __call__(self, values: Mapping[str, Any]) -> Floats:
-        arrays = np.broadcast_arrays(*(values[name] for name in self.names))
-        flat = self._function({n: x.flatten() for n, x in zip(self.names, arrays, strict=True)})
-        if flat.size != arrays[0].size:
-            raise InputError(f"{self.text}() must return one number.")
-        return flat.reshape(arrays[0].shape)
+    def values(self, named: Mapping[str, Any]) -> Floats:
+        if isinstance(self._source, Expression):
+            return self._source(named)
+        arrays = np.broadcast_arrays(*(named[name] for name in self.names))
+        flat = {name: x.flatten() for name, x in zip(self.names, arrays, strict=True)}
+        return self(flat).reshape(arrays[0].shape)
 
     def with_slopes(self, values: Mapping[str, Any], by: Collection[str]) -> tuple[Floats, Slopes]:
+        if isinstance(self._source, Expression):
+            return self._source.with_slopes(values, by)
         slopes = {}
         for name in (name for name in self.names if name in by):
             step = RELATIVE_STEP * np.maximum(np.abs(values[name]), 0.01 * self._scales[name])
-            above, below = (self({**values, name: values[name] + s}) for s in (step, -step))
+            above, below = (self.values({**values, name: values[name] + s}) for s in (step, -step))
             slopes[name] = (above - below) / (2 * step)
-        return self(values), slopes
+        return self.values(values), slopes

@@ -23,7 +23,8 @@ class Exchange:
 
     def __init__(self, objective: Objective, pool: Floats) -> None:
         self._objective, self._points = objective.ridged(RIDGE), objective.prepared(pool)
-        self._shares, self.work = objective.setting.shares(pool), 0.0
+        self._shares = objective.spec.shares(pool)
+        self.work = 0.0
         self._merit = objective.aim.merit
         self._moves: dict[bytes, tuple[float, Ints | None]] = {}
 
@@ -44,10 +45,13 @@ class Exchange:
 
     def _best_move(self, counts: Ints) -> tuple[float, Ints | None]:
         """This design's merit, and the next design unless this is a local optimum."""
-        shares, support, counts = self._shares, np.flatnonzero(counts), counts.copy()
+        shares = self._shares
+        support = np.flatnonzero(counts)
+        counts = counts.copy()
         scores, after = self._objective.exchanges(self._points, counts * shares, shares)
         self.work += self._objective.workload.models * after[0].size + STEP_WORK
-        now, left = float(self._merit(scores)), SPARE - counts @ shares
+        now = float(self._merit(scores))
+        left = SPARE - counts @ shares
         merits = np.fmax(self._merit(after), -1e100)
         if left >= shares.min():
             best = int(np.where(shares <= left, (merits[-1] - now) / shares, -np.inf).argmax())
@@ -62,8 +66,8 @@ class Exchange:
         return now, counts if merits[leaving, entering] > now + 1e-11 else None
 
     def _shaken(self, counts: Ints, rng: np.random.Generator) -> Ints:
-        most = min(int(counts.sum()), 2 * self._objective.width)
-        moves = int(rng.integers(min(2, most), most + 1))
+        movable = min(int(counts.sum()), 2 * self._objective.width)
+        moves = int(rng.integers(min(2, movable), movable + 1))
         counts = counts - rng.multivariate_hypergeometric(counts, moves)
         for point in rng.integers(len(counts), size=rng.integers(1, moves + 1)):
             counts[point] += counts @ self._shares + self._shares[point] <= SPARE
@@ -71,9 +75,11 @@ class Exchange:
 
     def search(self, counts: Ints, enough: float, seed: int) -> Ints:
         """The best design met. None can have a merit above `enough`."""
-        rng, merit, idle = np.random.default_rng(seed), self.merit(counts), 0
+        rng = np.random.default_rng(seed)
+        merit = self.merit(counts)
+        idle = 0
         start = current = counts
-        standing = merit
+        current_merit = merit
         while merit < enough and idle < PATIENCE and self.work < WORK:
             found = self.descend(start)
             if not found.any():
@@ -81,9 +87,11 @@ class Exchange:
             value = self.merit(found)
             idle = 0 if value > merit + 1e-9 else idle + 1
             if value > merit + 1e-12:
-                counts, merit = found, value
-            if value >= standing - 1e-9 or idle % 10 == 0:
-                current, standing = found, value
+                counts = found
+                merit = value
+            if value >= current_merit - 1e-9 or idle % 10 == 0:
+                current = found
+                current_merit = value
             start = self._shaken(current, rng)
         return counts
 

@@ -22,17 +22,17 @@ _WORDS = {*_CONTEXT, "I", "C", "log", "log2", "log10", "exp", "poly", "bs", "cr"
 _WORDS |= {"scale", "contr.sum", "contr.treatment", "contr.helmert", "contr.poly", "contr.diff"}
 _WORDS |= {f"np.{f.__name__}" for f in _CONTEXT.values() if callable(f)}
 _WORDS |= {"np.log", "np.exp", "np.pi", "np.abs"}
-_SYNTAX = (
-    ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.Constant, ast.List, ast.Tuple,
-    ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd, ast.cmpop,
-)  # fmt: skip
+_SYNTAX = ast.BinOp | ast.UnaryOp | ast.Compare | ast.Call | ast.keyword | ast.Constant
+_SYNTAX |= ast.List | ast.Tuple | ast.USub | ast.UAdd | ast.cmpop
+_SYNTAX |= ast.Add | ast.Sub | ast.Mult | ast.Div | ast.Pow
 
 
 class ModelMatrix:
     """The columns of a formula. Knots, centres and codings are fixed by the region."""
 
     def __init__(self, text: str, region: Region) -> None:
-        self._region, self.factors = region, list[str]()
+        self._region = region
+        self.factors: list[str] = []
         try:
             formula: Any = Formula(self._with_powers(text.rpartition("~")[2].replace("^", "**")))
             for factor in {factor: None for term in formula for factor in term.factors}:
@@ -63,14 +63,16 @@ class ModelMatrix:
         tokens = list(tokenize(text))
         for name, sign, power in reversed(list(zip(tokens, tokens[1:], tokens[2:], strict=False))):
             if name.token in self._region.names and sign.token == "**":
-                start, end = name.source_start or 0, (power.source_end or 0) + 1
+                start = name.source_start or 0
+                end = (power.source_end or 0) + 1
                 text = f"{text[:start]}I({text[start:end]}){text[end:]}"
         return text
 
     def _use(self, name: str) -> None:
         if name not in self._region.names:
             raise InputError(f"{name!r} is not a factor. {suggestion(name, self._region.names)}")
-        self.factors += [name] * (name not in self.factors)
+        if name not in self.factors:
+            self.factors.append(name)
 
     def _check_python(self, term: str) -> None:
         for name in re.findall("`([^`]*)`", term):
@@ -91,10 +93,12 @@ class ModelMatrix:
 
     def _require_room(self, formula: Any) -> None:
         levels = {axis.name: len(axis.labels) - 1 for axis in self._region.axes if axis.labels}
-        least = sum(int(np.prod([levels.get(f.expr, 1) for f in term.factors])) for term in formula)
-        if least > MAX_COEFFICIENTS:
-            raise _too_many(least)
-        size = 24 * least * len(self._region.points)
+        columns = sum(
+            int(np.prod([levels.get(f.expr, 1) for f in term.factors])) for term in formula
+        )
+        if columns > MAX_COEFFICIENTS:
+            raise _too_many(columns)
+        size = 24 * columns * len(self._region.points)
         require_memory(size, "the model matrix of the candidates", "Use fewer levels.")
 
     def _evaluate(self, formula: Any, points: Floats) -> Any:

@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dtrtri
 
 from mocu.arrays import Bools, Floats
 
-Measure = Literal["determinant", "trace"]
+Functional = Literal["determinant", "trace"]
 RANK_TOLERANCE = 1e-9
 RIDGE = 1e-12
 """So much of the reference design's factor is in every design, to keep a singular one finite."""
@@ -21,7 +21,8 @@ RIDGE = 1e-12
 
 def triangle(*rows: Floats) -> Floats:
     """R, with R'R = Σ A'A over the matrices A (draws or 1, any, coefficients)."""
-    draws, width = max(map(len, rows)), rows[0].shape[2]
+    draws = max(map(len, rows))
+    width = rows[0].shape[2]
     ends = [0, *accumulate(part.shape[1] for part in rows)]
     stacked = np.zeros((draws, max(ends[-1], width), width))
     for part, start, stop in zip(rows, ends, ends[1:], strict=False):
@@ -62,12 +63,12 @@ class View(NamedTuple):
     `values` holds, for each draw, log det P; or −log det K'P⁻¹K; or tr K'P⁻¹K.
     """
 
-    measure: Measure
+    measure: Functional
     values: Floats
     lens: Floats | None
 
     @classmethod
-    def of(cls, measure: Measure, columns: Floats | None, whitening: Floats) -> "View":
+    def of(cls, measure: Functional, columns: Floats | None, whitening: Floats) -> "View":
         """`columns` is K, or None for every coefficient."""
         if columns is None:
             return cls(measure, -_log_volume(whitening), None)
@@ -113,7 +114,8 @@ class Swaps(NamedTuple):
 
     @classmethod
     def of(cls, leaving: Floats, entering: Floats) -> "Swaps":
-        out, into = squares(leaving)[:, :, None], squares(entering)[:, None]
+        out = squares(leaving)[:, :, None]
+        into = squares(entering)[:, None]
         return cls.from_products(out, into, leaving.mT @ entering)
 
     @classmethod
@@ -132,7 +134,7 @@ def _significant(sizes: Any) -> Bools:
 
 
 def exact_values(
-    measure: Measure, columns: Floats | None, factor: Floats, reference: Floats, leeway: float
+    measure: Functional, columns: Floats | None, factor: Floats, reference: Floats, leeway: float
 ) -> Floats:
     """`View.values` for a design that may be singular, by a generalised inverse.
 
@@ -148,7 +150,8 @@ def exact_values(
     if columns is None:
         return np.full(len(factor), worst)
     _, sizes, axes = np.linalg.svd(scaled)
-    kept, along = _significant(sizes)[..., None], axes @ white @ columns
+    kept = _significant(sizes)[..., None]
+    along = axes @ white @ columns
     estimable = (squares(along * ~kept) <= leeway**2 * squares(along)).all(axis=1)
     with np.errstate(all="ignore"):
         values = View.of(measure, columns, kept / sizes[..., None] * axes @ white).values

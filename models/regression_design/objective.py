@@ -15,27 +15,27 @@ from mocu.arrays import Floats, log
 from mocu.engine.backend import Shards
 from mocu.models.regression_design.averages import (
     Averages,
+    CriterionMeans,
     Derivatives,
     Exchanges,
-    Means,
     Points,
     Sensitivity,
 )
-from mocu.models.regression_design.setting import Setting
+from mocu.models.regression_design.specification import Specification
 
 PENALTY = 1e3
 LEEWAY = 1e-5
 """See `exact_values`."""
 
 
-class Measure(NamedTuple):
+class ContinuousDesign(NamedTuple):
     """A continuous design: points (n, factors), and weights that sum to 1."""
 
     points: Floats
     weights: Floats
 
-    def keeping(self, kept: Any) -> "Measure":
-        return Measure(self.points[kept], self.weights[kept] / self.weights[kept].sum())
+    def keeping(self, kept: Any) -> "ContinuousDesign":
+        return ContinuousDesign(self.points[kept], self.weights[kept] / self.weights[kept].sum())
 
 
 @dataclass(frozen=True)
@@ -115,10 +115,15 @@ class Objective:
     """
 
     def __init__(
-        self, setting: Setting, workload: Averages, shards: Shards, aim: Aim, ridge: float = 0.0
+        self, spec: Specification, workload: Averages, shards: Shards, aim: Aim, ridge: float = 0.0
     ) -> None:
-        self.setting, self.workload, self._shards, self.aim = setting, workload, shards, aim
-        self.region, self._wanted, self.ridge = setting.region, aim.terms, ridge
+        self.spec = spec
+        self.workload = workload
+        self._shards = shards
+        self.aim = aim
+        self.region = spec.region
+        self._wanted = aim.terms
+        self.ridge = ridge
         members = workload.members
         self._criteria = [np.flatnonzero(row) for row in self._wanted.reshape(len(members), -1)]
         pairs = [
@@ -131,13 +136,13 @@ class Objective:
         """Whether the optimum is sure to be nonsingular."""
 
     def aimed(self, aim: Aim) -> "Objective":
-        return Objective(self.setting, self.workload, self._shards, aim)
+        return Objective(self.spec, self.workload, self._shards, aim)
 
     def ridged(self, ridge: float) -> "Objective":
-        return Objective(self.setting, self.workload, self._shards, self.aim, ridge)
+        return Objective(self.spec, self.workload, self._shards, self.aim, ridge)
 
     def prepared(self, points: Floats) -> Points:
-        return Points(self.setting.inputs(points))
+        return Points(self.spec.inputs(points))
 
     def _sums(self, query: Any) -> list[Floats]:
         """Each part of the reply, added over each model's blocks, with the models end to end."""
@@ -162,17 +167,21 @@ class Objective:
     def scores(self, points: Floats | Points, weights: Floats, leeway: float = LEEWAY) -> Floats:
         """Of any design: −inf for a term whose quantities it cannot estimate."""
         ready = points if isinstance(points, Points) else self.prepared(points)
-        return self._scores(self._sums(Means(ready, weights, self._criteria, 0.0, leeway))[0])
+        return self._scores(
+            self._sums(CriterionMeans(ready, weights, self._criteria, 0.0, leeway))[0]
+        )
 
-    def value(self, design: Measure, leeway: float = LEEWAY) -> float:
+    def value(self, design: ContinuousDesign, leeway: float = LEEWAY) -> float:
         return self.aim.value(self.scores(*design, leeway))
 
     def state(self, points: Points, weights: Floats) -> State:
         means, gradients, curvatures = self._sums(
             Derivatives(points, weights, self._criteria, self.ridge)
         )
-        scores, aim = self._scores(means), self.aim
-        pressures, limits = aim.pressures(scores), aim.limits[:, self._wanted]
+        scores = self._scores(means)
+        aim = self.aim
+        pressures = aim.pressures(scores)
+        limits = aim.limits[:, self._wanted]
         slopes = aim.mix[self._wanted] + pressures @ limits
         units = np.where(self._traces, means, self._ranks)
         gradients = gradients / units[:, None]
@@ -188,7 +197,7 @@ class Objective:
     def sensitivity(self, state: State, points: Floats | None = None) -> Floats:
         """The gradient in the weight of each of `points`, or of each candidate."""
         multipliers = np.split(state.multipliers, np.cumsum([*map(len, self._criteria)])[:-1])
-        at = None if points is None else self.setting.inputs(points)
+        at = None if points is None else self.spec.inputs(points)
         query = Sensitivity(
             state.points, state.weights, self._criteria, self.ridge, multipliers, at
         )

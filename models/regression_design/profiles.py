@@ -9,6 +9,7 @@ import numpy as np
 from mocu.arrays import Floats
 from mocu.models.regression_design.continuous import Optimum
 from mocu.models.regression_design.region import Region
+from mocu.reports.colours import PLAIN
 from mocu.reports.document import Figure
 
 MAX_FIGURES = 8
@@ -37,20 +38,21 @@ class Profiles:
             return levels[kept], greatest[kept]
         return levels, greatest
 
-    def figures(self) -> list[Figure]:
-        return [
+    def figures(self) -> tuple[Figure, ...]:
+        return tuple(
             Figure(f"Sensitivity along {name}", partial(self._draw, k))
             for k, name in enumerate(self.region.names[:MAX_FIGURES])
-        ]
+        )
 
     def _draw(self, factor: int, axes: Any) -> None:
-        axis, (levels, heights) = self.region.axes[factor], self.along(factor)
+        axis = self.region.axes[factor]
+        levels, heights = self.along(factor)
         mean = self.optimum.witness.state.level * self.unit
         support = np.unique(self.optimum.design.points[:, factor])
         label = "greatest sensitivity" if len(self.region.axes) > 1 else "sensitivity"
         style = "s" if axis.labels else "-" if len(levels) > 12 else ".-"
         axes.plot(levels, heights, style, label=label)
-        axes.axhline(mean, color="grey", linestyle="--", label="mean over the design")
+        axes.axhline(mean, color=PLAIN, linestyle="--", label="mean over the design")
         axes.plot(
             support,
             np.full(len(support), mean),

@@ -35,11 +35,13 @@ class Region:
     def __init__(
         self, axes: Sequence[Axis], where: Sequence[Expression], listed: Floats | None = None
     ) -> None:
-        self.axes, self.names = tuple(axes), [axis.name for axis in axes]
+        self.axes = tuple(axes)
+        self.names = [axis.name for axis in axes]
         self.intervals = np.flatnonzero([axis.continuous for axis in axes])
         self._shape = tuple(len(axis.values) for axis in axes) if listed is None else None
         self.points = _product([axis.values for axis in axes]) if listed is None else listed
-        self._where, self.conditioned = where, {name for rule in where for name in rule.names}
+        self._where = where
+        self.conditioned = {name for rule in where for name in rule.names}
         self._allowed = self.allows(self.points)
         if not self._allowed.all():
             self.points = self.points[self._allowed]
@@ -181,7 +183,8 @@ def region_of_factors(factors: Mapping[str, Factor], where: Sequence[str]) -> Re
     intervals = [n for n, f in factors.items() if not (f.levels or f.points or f.step)]
     cut = any(name in intervals for rule in rules for name in rule.names)
     ladder = FINE_POINTS if cut else SEARCH_POINTS
-    count, axes = ladder[min(len(intervals), len(ladder)) - 1], []
+    count = ladder[min(len(intervals), len(ladder)) - 1]
+    axes = []
     for name, factor in factors.items():
         low, high = factor.low or 0.0, factor.high or 0.0
         if factor.levels:

@@ -1,27 +1,25 @@
 """One model of the response, and its information vector f(x) under each prior draw."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
-from mocu.inputs.expressions import Expression
 from mocu.inputs.priors.joint import Values
-from mocu.inputs.user_code import model_text
-from mocu.models.regression_design.curves import BUILT_IN, Differenced, spelled_out
+from mocu.inputs.user_code import Code, Function, model_text
+from mocu.models.regression_design.curves import BUILT_IN, Curve, spelled_out
 from mocu.models.regression_design.links import LINKS, USUAL_LINKS, root_weight
 from mocu.models.regression_design.region import Region
 from mocu.models.regression_design.schema import Regression
-from mocu.study import WithCode
 
 Inputs = dict[str, Any]
 """What a model needs to know of some points. The last axis of each array runs over them."""
-MATRIX, SCALE = "(model matrix)", "(scale)"
+MATRIX = "(model matrix)"
+SCALE = "(scale)"
 """Keys of `Inputs`, beside the factors: a formula's columns, and a multiplier of f."""
-Curve = Expression | Differenced
 
 
 def part_of(inputs: Inputs, points: Any) -> Inputs:
@@ -39,32 +37,46 @@ class Response:
     """
 
     def __init__(
-        self, given: Regression, region: Region, draws: Values, columns: list[str] | None,
-        code: WithCode,
-    ) -> None:  # fmt: skip
+        self,
+        given: Regression,
+        region: Region,
+        draws: Values,
+        columns: list[str] | None,
+        code: Code,
+    ) -> None:
         if not columns and (clash := draws.keys() & region.names):
             raise InputError(f"{min(clash)!r} is both a factor and a parameter. Rename one.")
         self.curve: Curve | None = None
         self.quantities: dict[str, str] = {}
         self.family: str = given.family or "normal"
         self.link: str = given.link or (USUAL_LINKS[self.family] if columns else "identity")
+        rows = np.linspace(0, len(region.points) - 1, 7).astype(int)
+        some = region.columns(region.points[rows])
         if columns:
             self.names = _coefficients(columns, given, draws)
         else:
-            self.curve = self._curve(given, region, draws, code)
+            with located("predictor"):
+                self.curve = Curve(self._written(given, region, draws, code), code, draws, some)
             for name in given.known:
                 if name not in draws:
                     raise InputError(f"known: {name!r} is no parameter. {suggestion(name, draws)}")
             self.names = [n for n in draws if n in self.curve.names and n not in given.known]
             if not self.names:
                 raise InputError(f"{self.curve.text!r} uses none of the `parameters` to estimate.")
-        self._sd: Any = given.sd
-        if isinstance(given.sd, str):
-            with located("sd"):
-                self._sd = Expression(given.sd, [*region.names, *draws, "mean"])
-        elif given.sd != 1 and self.family in ("binomial", "poisson"):
-            raise InputError(f"sd: the mean fixes the variance of a {self.family} response.")
-        used = [*getattr(self.curve, "names", ()), *getattr(self._sd, "names", ())]
+        with located("sd"):
+            self._sd = Curve(given.sd, code, draws, {"mean": np.full(7, 0.5)} | some)
+            if (
+                isinstance(given.sd, float)
+                and given.sd != 1
+                and self.family in ("binomial", "poisson")
+            ):
+                raise InputError(f"the mean fixes the variance of a {self.family} response.")
+        self._fixed_sd = given.sd if isinstance(given.sd, float) else None
+        used = [*(self.curve.names if self.curve else ()), *self._sd.names]
+        self.uses = {*used, *self.names}
+        """Every name that the response depends on."""
+        self.differenced = self.curve is not None and self.curve.is_function
+        """Its slopes come from differences of a user's function, which are slow and noisy."""
         self.factors = [name for name in region.names if name in used]
         self._plain = (self.family, self.link) == ("normal", "identity")
         self.linear = self._plain and set(used) <= set(self.factors)
@@ -72,25 +84,20 @@ class Response:
         if not self.linear:
             self.require_values(draws)
 
-    def _curve(self, given: Regression, region: Region, draws: Values, code: WithCode) -> Curve:
+    def _written(self, given: Regression, region: Region, draws: Values, code: Code) -> Function:
+        """The predictor, with a built-in one spelled out."""
         text = given.predictor or ""
-        with located("predictor"):
-            if callable(text) or (code.file and text.isidentifier() and text not in BUILT_IN):
-                rows = np.linspace(0, len(region.points) - 1, 7).astype(int)
-                return differenced(
-                    code.functions.named(text), draws, region.columns(region.points[rows])
-                )
-            if (name := text.strip().casefold()) in BUILT_IN:
-                numeric = [axis.name for axis in region.axes if not axis.labels]
-                text, self.quantities = spelled_out(name, numeric, draws)
-                self.family = given.family or BUILT_IN[name].family
-                self.link = given.link or ("logit" if name == "logistic" else "identity")
-            elif text.strip().isidentifier():
-                raise InputError(
-                    f"{text!r} is not built in, and there is no `file`. "
-                    f"{suggestion(text, BUILT_IN)}"
-                )
-            return Expression(text, [*region.names, *draws])
+        if callable(text) or (code.file and text.isidentifier() and text not in BUILT_IN):
+            return text
+        if (name := text.strip().casefold()) in BUILT_IN:
+            numeric = [axis.name for axis in region.axes if not axis.labels]
+            text, self.quantities = spelled_out(name, numeric, draws)
+            self.family = given.family or BUILT_IN[name].family
+            self.link = given.link or ("logit" if name == "logistic" else "identity")
+        elif text.strip().isidentifier():
+            advice = suggestion(text, BUILT_IN)
+            raise InputError(f"{text!r} is not built in, and there is no `file`. {advice}")
+        return text
 
     def require_values(self, draws: Values) -> None:
         if missing := [name for name in self.names if name not in draws]:
@@ -130,10 +137,10 @@ class Response:
         return eta, slopes
 
     def _noise(self, values: Mapping[str, Any], eta: Any) -> Any:
-        if not isinstance(self._sd, Expression):
-            return self._sd
+        if self._fixed_sd is not None:
+            return self._fixed_sd
         mean = {} if eta is None else {"mean": LINKS[self.link].mean(eta)}
-        sd = self._sd({**mean, **values})
+        sd = self._sd.values({**mean, **values})
         return np.where(sd > 0, sd, np.nan)
 
     def _undefined(self, draws: Values, inputs: Inputs, slopes: Floats) -> InputError:
@@ -145,13 +152,6 @@ class Response:
             f"predictor or its slope is undefined there, sd is not positive, or a {self.family} "
             "response cannot have that mean. Narrow the region or the prior."
         )
-
-
-def differenced(function: Callable[..., Any], draws: Values, points: Values) -> Differenced:
-    """A user's function of parameters and of the factors in a sample of `points`."""
-    sample = {name: x[:: -(-len(x) // 3), None] for name, x in draws.items()} | points
-    scales = {n: float(np.abs(x).mean()) or 100.0 for n, x in draws.items() if x.dtype.kind == "f"}
-    return Differenced(function, sample, scales)
 
 
 def plain_name(name: str) -> str:

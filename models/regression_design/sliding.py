@@ -7,7 +7,7 @@ places follow from those in the weights, for any criterion.
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.models.regression_design.objective import LEEWAY, Measure, Objective, State
+from mocu.models.regression_design.objective import LEEWAY, ContinuousDesign, Objective, State
 from mocu.models.regression_design.stencil import LONGEST_MOVE, Stencil, ascent, moved
 from mocu.models.regression_design.weights import NOISE
 
@@ -17,9 +17,12 @@ RADII = (2.1, 0.5, 0.05, 0.002)
 """In cells of the grid."""
 
 
-def merged(objective: Objective, design: Measure, least: float, leeway: float = LEEWAY) -> Measure:
-    """With neighbours joined at their centre of mass, if that leaves a value of `least`."""
-    region, tried = objective.region, len(design.weights)
+def merged(
+    objective: Objective, design: ContinuousDesign, min_value: float, leeway: float = LEEWAY
+) -> ContinuousDesign:
+    """With neighbours joined at their centre of mass, if that leaves a value of `min_value`."""
+    region = objective.region
+    tried = len(design.weights)
     cells = region.in_cells(design.points)
     for radius in RADII:
         leaders = np.full(len(cells), -1)
@@ -29,18 +32,22 @@ def merged(objective: Objective, design: Measure, least: float, leeway: float = 
         heads, groups = np.unique(leaders, return_inverse=True)
         if len(heads) in (tried, len(cells)):
             continue
-        tried, shares = len(heads), (groups == np.arange(len(heads))[:, None]) * design.weights
+        tried = len(heads)
+        shares = (groups == np.arange(len(heads))[:, None]) * design.weights
         offsets = shares @ (design.points - design.points[leaders])[:, region.intervals]
         weights = shares.sum(axis=1)
-        joined = Measure(moved(region, design.points[heads], offsets / weights[:, None]), weights)
-        if objective.value(joined, leeway) >= least:
+        joined = ContinuousDesign(
+            moved(region, design.points[heads], offsets / weights[:, None]), weights
+        )
+        if objective.value(joined, leeway) >= min_value:
             return joined
     return design
 
 
-def slide(objective: Objective, design: Measure, reweigh: bool = True) -> Measure:
+def slide(objective: Objective, design: ContinuousDesign, reweigh: bool = True) -> ContinuousDesign:
     """A design that is no worse, and as a rule stationary. With `reweigh`, points may drop out."""
-    region, steps = objective.region, None
+    region = objective.region
+    steps = None
     state = objective.state(objective.prepared(design.points), design.weights)
     for _ in range(MAX_STEPS):
         if not state.level > 0 or design.points.size > MAX_UNKNOWNS:
@@ -52,18 +59,25 @@ def slide(objective: Objective, design: Measure, reweigh: bool = True) -> Measur
             points = moved(region, design.points, length * move * stencil.steps)
             weights = design.weights + length * change
             kept = weights > 1e-9
-            trial = Measure(points, weights).keeping(kept) if reweigh else Measure(points, weights)
+            trial = (
+                ContinuousDesign(points, weights).keeping(kept)
+                if reweigh
+                else ContinuousDesign(points, weights)
+            )
             after = objective.state(objective.prepared(trial.points), trial.weights)
             if after.value >= state.value - NOISE:
                 break
             length /= 4
         else:
             break
-        design, state, steps = trial, after, stencil.next_steps[kept]
+        design = trial
+        state = after
+        steps = stencil.next_steps[kept]
         if promise < 1e-10:
             break
         if reweigh and len((joined := merged(objective, design, state.value)).weights) < len(steps):
-            design, steps = joined, None
+            design = joined
+            steps = None
             state = objective.state(objective.prepared(design.points), design.weights)
     return design if objective.ridge else snapped(objective, design)
 
@@ -72,9 +86,12 @@ def _newton(
     objective: Objective, state: State, stencil: Stencil, reweigh: bool
 ) -> tuple[Floats, Floats, float]:
     """The changes of weights and places, and the relative gain that they promise."""
-    (owner, axis), weights, n = np.nonzero(stencil.free), state.weights, len(state.weights)
+    (owner, axis) = np.nonzero(stencil.free)
+    weights = state.weights
+    n = len(state.weights)
     places = n + np.arange(m := len(owner))
-    second, along = stencil.second[owner, axis], np.eye(stencil.steps.shape[1])[axis]
+    second = stencil.second[owner, axis]
+    along = np.eye(stencil.steps.shape[1])[axis]
     along *= stencil.steps[owner]
     around = moved(
         objective.region, stencil.points[owner], np.array([along, along * second[:, None]])
@@ -82,11 +99,11 @@ def _newton(
     extended = objective.prepared(np.vstack([stencil.points, around]))
     curvature = objective.state(extended, np.append(weights, np.zeros(2 * m))).curvature
 
-    spread = np.eye(n + 2 * m, n + m)
-    spread[places, places] = near = weights[owner] * second / (second - 1)
-    spread[places + m, places] = far = weights[owner] / (second * (1 - second))
-    spread[owner, places] = -near - far
-    hessian = spread.T @ curvature @ spread / state.level
+    jacobian = np.eye(n + 2 * m, n + m)
+    jacobian[places, places] = near = weights[owner] * second / (second - 1)
+    jacobian[places + m, places] = far = weights[owner] / (second * (1 - second))
+    jacobian[owner, places] = -near - far
+    hessian = jacobian.T @ curvature @ jacobian / state.level
     slope = stencil.slope[owner, axis]
     hessian[owner, places] -= slope
     hessian[places, owner] -= slope
@@ -104,7 +121,7 @@ def _newton(
     return step[:n], move, float(force @ step)
 
 
-def snapped(objective: Objective, design: Measure) -> Measure:
+def snapped(objective: Objective, design: ContinuousDesign) -> ContinuousDesign:
     """Without rounding noise: 0 in place of 3e-11."""
     points = design.points.copy()
     for k in objective.region.intervals:

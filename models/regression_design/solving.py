@@ -12,11 +12,11 @@ from mocu.errors import InputError, located
 from mocu.models.regression_design.answer import (
     Certificate,
     Compared,
+    CriterionValue,
     ExactDesign,
     OptimalDesign,
-    Standing,
 )
-from mocu.models.regression_design.averages import Averages, spread
+from mocu.models.regression_design.averages import Averages, scattered
 from mocu.models.regression_design.constrained import optimise_within_limits, shortfalls
 from mocu.models.regression_design.continuous import Optimum, optimise
 from mocu.models.regression_design.exact import exact_design
@@ -24,7 +24,11 @@ from mocu.models.regression_design.objective import Aim, Objective, weighed
 from mocu.models.regression_design.profiles import Profiles
 from mocu.models.regression_design.runs import Given
 from mocu.models.regression_design.schema import RegressionDesign
-from mocu.models.regression_design.setting import Setting, criterion_names, without_tails
+from mocu.models.regression_design.specification import (
+    Specification,
+    criterion_names,
+    without_tails,
+)
 from mocu.planning.design import Design
 from mocu.sampling.quadrature import smooth_rule
 
@@ -41,26 +45,29 @@ PRINTED_LEEWAY = 1e-3
 def solve(
     model: RegressionDesign, title: str, design: Design, **options: Unpack[Options]
 ) -> OptimalDesign:
-    setting = Setting(model, design)
-    own = setting.read("compare", model.compare, costed=True)
-    workload = Averages(title, setting.members, setting.candidates, setting.size)
+    spec = Specification(model, design)
+    own = spec.read("compare", model.compare, costed=True)
+    workload = Averages(title, spec.members, spec.candidates, spec.size)
     with backend_for(workload, **options) as on, loaded(workload, on, **options) as shards:
-        return _Job(setting, workload, shards).answer(on, own)
+        return _Job(spec, workload, shards).answer(on, own)
 
 
 class _Job:
-    def __init__(self, setting: Setting, workload: Averages, shards: Shards) -> None:
-        self.setting, criteria = setting, setting.model.criterion
-        self.names, tolerance = criterion_names(criteria), -np.log(setting.model.efficiency)
-        self.targets = [target for member in setting.members for target in member.targets]
-        weights = [member.weight for member in setting.members]
+    def __init__(self, spec: Specification, workload: Averages, shards: Shards) -> None:
+        self.spec = spec
+        criteria = spec.model.criterion
+        self.names = criterion_names(criteria)
+        tolerance = -np.log(spec.model.efficiency)
+        self.targets = [target for member in spec.members for target in member.targets]
+        weights = [member.weight for member in spec.members]
         self.rows = np.kron(weights, np.eye(len(criteria))).astype(float)
         """(criteria, terms): a criterion's score is the mean over the rival models."""
         shares = np.array([criterion.share for criterion in criteria])
-        self.shares, self.mix = shares / shares.sum(), shares / shares.sum() @ self.rows
+        self.shares = shares / shares.sum()
+        self.mix = shares / shares.sum() @ self.rows
         self.single = int(self.mix.argmax()) if np.count_nonzero(self.mix) == 1 else None
         """The one term that is optimised, if there is only one."""
-        self.objective = Objective(setting, workload, shards, Aim.plain(self.mix))
+        self.objective = Objective(spec, workload, shards, Aim.plain(self.mix))
 
         def alone(mix: Floats) -> Optimum:
             return optimise(self.objective.aimed(Aim.plain(mix)), tolerance)
@@ -68,7 +75,7 @@ class _Job:
         each = [alone(row) for row in self.rows]
         self.best = np.array([weighed(r, o.scores) for r, o in zip(self.rows, each, strict=True)])
         self.best_terms = self.best
-        if len(setting.members) > 1:
+        if len(spec.members) > 1:
             units = np.eye(len(self.targets))
             self.best_terms = np.array([alone(unit).scores @ unit for unit in units])
         limited = [c for c, criterion in enumerate(criteria) if criterion.at_least]
@@ -90,16 +97,17 @@ class _Job:
             self.scores = self.everything.scores(*self.optimum.design)
 
     def answer(self, backend: Backend, own: Given | None) -> OptimalDesign:
-        setting, design = self.setting, self.optimum.design
-        shown = design.weights / setting.shares(design.points)
+        spec = self.spec
+        design = self.optimum.design
+        shown = design.weights / spec.shares(design.points)
         rows = self._rows(design.points, weight=shown / shown.sum())
-        if setting.priced:
+        if spec.priced:
             rows = self._rows(
                 design.points, weight=shown / shown.sum(), budget_share=design.weights
             )
         certificate, unit = self._certificate()
-        methods = {member.nodes.method for member in setting.members}
-        sized = setting.budget or setting.model.runs
+        methods = {member.nodes.method for member in spec.members}
+        sized = spec.budget or spec.model.runs
         return OptimalDesign(
             title=self.objective.workload.name,
             criterion=" and ".join(n for n, s in zip(self.names, self.shares, strict=True) if s),
@@ -108,21 +116,21 @@ class _Job:
             value_error=None if methods == {"exact"} else self._error(backend),
             design=rows,
             certificate=certificate,
-            criteria=self._standings(self.scores),
-            exact=self._exact() if sized and setting.model.exact != "none" else None,
+            criteria=self._by_criterion(self.scores),
+            exact=self._exact() if sized and spec.model.exact != "none" else None,
             compared=self._compared(own) if own else None,
             coefficients={
-                n: m.response.names for n, m in zip(setting.names, setting.members, strict=True)
+                n: m.response.names for n, m in zip(spec.names, spec.members, strict=True)
             },
-            candidates=len(setting.region.points),
+            candidates=len(spec.region.points),
             draws=self.objective.workload.models,
             averaging=max(methods),
             ran=backend.place,
-            profiles=Profiles(setting.region, self.optimum, unit),
+            _figures=Profiles(spec.region, self.optimum, unit).figures(),
         )
 
-    def _rows(self, points: Floats, **columns: Any) -> tuple[dict[str, Any], ...]:
-        settings = self.setting.region.settings(points)
+    def _rows(self, points: Floats, **columns: Any) -> tuple[Any, ...]:
+        settings = self.spec.region.settings(points)
         return tuple(
             {"point": settings[k]} | {key: column[k].item() for key, column in columns.items()}
             for k in np.lexsort(points.T[::-1].round(9))
@@ -130,8 +138,9 @@ class _Job:
 
     def _natural(self, term: int, score: float, total: bool = False) -> float:
         """A term's log determinant or trace: for one run, unless `total` or informed."""
-        target, size = self.targets[term], self.setting.size
-        score += np.log(size) * (total or self.setting.informed)
+        target = self.targets[term]
+        size = self.spec.size
+        score += np.log(size) * (total or self.spec.informed)
         return float(np.exp(-score) if target.measure == "trace" else target.rank * score)
 
     def _value(self, scores: Floats, total: bool = False) -> float:
@@ -142,21 +151,23 @@ class _Job:
     def _measure(self) -> str:
         if self.single is None:
             return "geometric mean of the efficiencies"
-        member = self.setting.members[0]
-        mean = "expected " * (len(member.nodes.weights) > 1)
-        unit = "unit of cost" if self.setting.priced else "run"
-        scope = "after all runs" if self.setting.informed else f"for one {unit}"
-        return f"{mean}{MEASURES[self.setting.model.criterion[self.single].type]} {scope}"
+        member = self.spec.members[0]
+        mean = "expected " if len(member.nodes.weights) > 1 else ""
+        unit = "unit of cost" if self.spec.priced else "run"
+        scope = "after all runs" if self.spec.informed else f"for one {unit}"
+        return f"{mean}{MEASURES[self.spec.model.criterion[self.single].type]} {scope}"
 
     def _certificate(self) -> tuple[Certificate, float]:
         """And the factor from the gradient of the score to the customary sensitivity d(x)."""
-        witness, unit, size = self.optimum.witness, 1.0, 1.0
+        witness = self.optimum.witness
+        unit = 1.0
+        size = 1.0
         if (term := self.single) is not None:
-            size = self.setting.size if self.setting.informed else 1.0
+            size = self.spec.size if self.spec.informed else 1.0
             trace = self.targets[term].measure == "trace"
             unit = self._value(self.scores) if trace else self.targets[term].rank
         gap = max(self.bound - float(weighed(self.mix, self.scores)), 0.0)
-        region = self.setting.region
+        region = self.spec.region
         certificate = Certificate(
             efficiency=float(np.exp(-gap)),
             gap=gap * unit,
@@ -166,38 +177,41 @@ class _Job:
         )
         return certificate, unit / size
 
-    def _standings(self, scores: Floats) -> tuple[Standing, ...]:
-        members, criteria, found = self.setting.members, self.setting.model.criterion, []
+    def _by_criterion(self, scores: Floats) -> tuple[CriterionValue, ...]:
+        members = self.spec.members
+        criteria = self.spec.model.criterion
+        found = []
         for c, (name, criterion) in enumerate(zip(self.names, criteria, strict=True)):
             if len(members) > 1:
                 efficiency = _efficiency(weighed(self.rows[c], scores) - self.best[c])
-                found.append(Standing(name, None, None, efficiency, criterion.at_least))
+                found.append(CriterionValue(name, None, None, efficiency, criterion.at_least))
             for k, member in enumerate(members):
                 term = k * len(criteria) + c
                 value = _finite(self._natural(term, scores[term]))
                 efficiency = _efficiency(scores[term] - self.best_terms[term])
                 least = None if member.name else criterion.at_least
-                found.append(Standing(name, member.name, value, efficiency, least))
+                found.append(CriterionValue(name, member.name, value, efficiency, least))
         return tuple(found)
 
     def _relative(self, scores: Floats) -> float:
         return float(np.exp(weighed(self.mix, scores) - weighed(self.mix, self.scores)))
 
     def _exact(self) -> ExactDesign:
-        setting, exact = self.setting, exact_design(self.objective, self.optimum)
+        spec = self.spec
+        exact = exact_design(self.objective, self.optimum)
         scores = self.everything.scores(*exact.measure(self.objective))
         if not np.isfinite(scores[self.objective.aim.terms]).all():
             raise InputError(
-                f"with {setting.size_text}, the design that was found is singular. Allow more runs."
+                f"with {spec.size_text}, the design that was found is singular. Allow more runs."
             )
         if ((slack := self.objective.aim.slack(scores)) < -1e-9).any():
             reached = shortfalls(self.limited, self.wanted * np.exp(slack), self.wanted)
             raise InputError(
-                f"the constraints cannot be met in whole runs with {setting.size_text}: the best "
+                f"the constraints cannot be met in whole runs with {spec.size_text}: the best "
                 f"design found has {reached}. Allow more, lower an `at_least`, or set "
                 '`exact = "none"`.'
             )
-        costs = setting.costs(exact.points)
+        costs = spec.costs(exact.points)
         rows = self._rows(exact.points, runs=exact.counts)
         order = np.repeat(np.arange(len(rows)), [row["runs"] for row in rows])
         return ExactDesign(
@@ -208,20 +222,20 @@ class _Job:
             efficiency=min(self._relative(scores), 1.0),
             cost=None if costs is None else float(costs @ exact.counts),
             method=exact.method,
-            criteria=self._standings(scores),
-            order=np.random.default_rng(setting.seed).permutation(order),
-            seed=setting.seed,
+            criteria=self._by_criterion(scores),
+            order=np.random.default_rng(spec.seed).permutation(order),
+            seed=spec.seed,
         )
 
     def _compared(self, own: Given) -> Compared:
         with located("compare"):
-            spent = own.amounts * self.setting.shares(own.points)
+            spent = own.amounts * self.spec.shares(own.points)
             scores = self.everything.scores(own.points, spent / spent.sum(), PRINTED_LEEWAY)
             total = None
             if own.counted and self.single is not None:
                 as_made = self.everything.scores(own.points, spent, PRINTED_LEEWAY)
                 total = _finite(self._value(as_made, total=True))
-        inside = bool(self.setting.region.contains(own.points).all())
+        inside = bool(self.spec.region.contains(own.points).all())
         capped = inside and not self.limited
         return Compared(
             runs=int(own.amounts.sum()) if own.counted else None,
@@ -229,15 +243,16 @@ class _Job:
             total_value=total,
             efficiency=min(self._relative(scores), 1.0 if capped else np.inf),
             inside_region=inside,
-            criteria=self._standings(scores),
+            criteria=self._by_criterion(scores),
         )
 
     def _error(self, backend: Backend) -> float:
         """How far the value moves under other rules for averaging over the prior."""
-        setting, design = self.setting, self.optimum.design
-        some = setting.region.points[spread(len(setting.region.points), 8 * self.objective.width)]
-        nearby = setting.inputs(np.vstack([some, self.optimum.witness.design.points]))
-        sampled = any(member.nodes.method.endswith("Carlo") for member in setting.members)
+        spec = self.spec
+        design = self.optimum.design
+        some = spec.region.points[scattered(len(spec.region.points), 8 * self.objective.width)]
+        nearby = spec.inputs(np.vstack([some, self.optimum.witness.design.points]))
+        sampled = any(member.nodes.method.endswith("Carlo") for member in spec.members)
         changes = []
         for trial in range(1, 5 if sampled else 2):
             members = [
@@ -245,15 +260,13 @@ class _Job:
                 if member.nodes.method == "exact"
                 else replace(
                     member,
-                    nodes=without_tails(
-                        smooth_rule(prior, setting.model.draws, setting.seed, trial)
-                    ),
+                    nodes=without_tails(smooth_rule(prior, spec.model.draws, spec.seed, trial)),
                 )
-                for member, prior in zip(setting.members, setting.priors, strict=True)
+                for member, prior in zip(spec.members, spec.priors, strict=True)
             ]
-            workload = Averages(self.objective.workload.name, members, nearby, setting.size)
+            workload = Averages(self.objective.workload.name, members, nearby, spec.size)
             with loaded(workload, backend) as shards:
-                scores = Objective(setting, workload, shards, Aim.plain(self.mix)).scores(*design)
+                scores = Objective(spec, workload, shards, Aim.plain(self.mix)).scores(*design)
             changes.append(self._value(scores) - self._value(self.scores))
         return float(np.sqrt(np.mean(np.square(changes))))
 

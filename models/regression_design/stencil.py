@@ -48,7 +48,8 @@ class Stencil:
 
     @classmethod
     def _measure(cls, region: Region, heights: Heights, points: Floats, sizes: Floats) -> "Stencil":
-        (low, high), inner = region.bounds, points[:, region.intervals]
+        (low, high) = region.bounds
+        inner = points[:, region.intervals]
         steps = np.where(inner + sizes > high, -sizes, sizes)
         second = np.where((inner - sizes < low) | (inner + sizes > high), 2.0, -1.0)
         n, m = steps.shape
@@ -73,7 +74,8 @@ class Stencil:
     @property
     def free(self) -> Bools:
         """Coordinates that neither press against an end nor leave the sensitivity unchanged."""
-        (low, high), inner = self.region.bounds, self.points[:, self.region.intervals]
+        (low, high) = self.region.bounds
+        inner = self.points[:, self.region.intervals]
         rising = self.slope * np.sign(self.steps)
         idle = np.abs(self.slope) + np.abs(self.bend).sum(axis=2) < 1e-14
         return ~(((inner <= low) & (rising <= 0)) | ((inner >= high) & (rising >= 0)) | idle)
@@ -86,17 +88,19 @@ def moved(region: Region, points: Floats, shifts: Floats) -> Floats:
     return copies.reshape(-1, points.shape[1])
 
 
-def ascent(force: Floats, curvature: Floats, least: float) -> Floats:
-    """Newton's step, which a curvature of the wrong sign or below `least` cannot turn downhill."""
+def ascent(force: Floats, curvature: Floats, min_curvature: float) -> Floats:
+    """Newton's step, which a small curvature, or one of the wrong sign, cannot turn downhill."""
     sizes, axes = np.linalg.eigh(curvature)
-    along = (force[..., None, :] @ axes)[..., 0, :] / np.maximum(np.abs(sizes), least)
+    along = (force[..., None, :] @ axes)[..., 0, :] / np.maximum(np.abs(sizes), min_curvature)
     return (axes @ along[..., None])[..., 0]
 
 
 def climb(region: Region, heights: Heights, starts: Floats) -> tuple[Floats, Floats]:
     """The local maxima above `starts`, and their heights."""
-    points, found = starts.copy(), np.zeros(len(starts))
-    active, steps = np.arange(len(starts)), None
+    points = starts.copy()
+    found = np.zeros(len(starts))
+    active = np.arange(len(starts))
+    steps = None
     lengths = 4.0 ** -np.arange(5)[:, None, None]
     for _ in range(40):
         stencil = Stencil.fit(region, heights, points[active], steps)
@@ -105,13 +109,16 @@ def climb(region: Region, heights: Heights, starts: Floats) -> tuple[Floats, Flo
         move *= free / np.maximum(np.abs(move).max(axis=1, keepdims=True) / LONGEST_MOVE, 1)
         if not (hopeful := (move * stencil.slope).sum(axis=1) > 1e-11).any():
             break
-        active, shifts = active[hopeful], (move * stencil.steps)[hopeful]
+        active = active[hopeful]
+        shifts = (move * stencil.steps)[hopeful]
         trials = moved(region, points[active], lengths * shifts)
         tried = heights(trials).reshape(len(lengths), -1)
         better = tried.max(axis=0) > found[active] + 1e-13
         best = (tried.argmax(axis=0) * len(active) + np.arange(len(active)))[better]
-        active, steps = active[better], stencil.next_steps[hopeful][better]
-        points[active], found[active] = trials[best], tried.ravel()[best]
+        active = active[better]
+        steps = stencil.next_steps[hopeful][better]
+        points[active] = trials[best]
+        found[active] = tried.ravel()[best]
         if not len(active):
             break
     return points, found

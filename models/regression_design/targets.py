@@ -9,25 +9,17 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
-from mocu.inputs.expressions import Expression
 from mocu.inputs.priors.joint import Values
-from mocu.inputs.user_code import model_text
-from mocu.models.regression_design.information import Measure, triangle, weighted_rows
-from mocu.models.regression_design.response import (
-    Curve,
-    Inputs,
-    Response,
-    differenced,
-    part_of,
-    plain_name,
-)
+from mocu.inputs.user_code import Code, model_text
+from mocu.models.regression_design.curves import Curve
+from mocu.models.regression_design.information import Functional, triangle, weighted_rows
+from mocu.models.regression_design.response import Inputs, Response, part_of, plain_name
 from mocu.models.regression_design.schema import Criterion
-from mocu.study import WithCode
 
 
 @dataclass(frozen=True)
 class Target:
-    measure: Measure
+    measure: Functional
     rank: int
     """The number of columns of K."""
     quantities: tuple[Floats | Curve, ...] = ()
@@ -97,9 +89,12 @@ def root_of(matrix: Floats) -> Floats:
 
 
 def target_of(
-    criterion: Criterion, response: Response, draws: Values, code: WithCode,
+    criterion: Criterion,
+    response: Response,
+    draws: Values,
+    code: Code,
     predicted: Callable[[], tuple[Inputs, Floats]],
-) -> Target:  # fmt: skip
+) -> Target:
     size = len(response.names)
     if criterion.type == "prediction":
         inputs, weights = predicted()
@@ -119,13 +114,12 @@ def target_of(
     return Target("trace", int(np.count_nonzero(weights)), quantities, np.sqrt(weights))
 
 
-def _quantity(given: Any, response: Response, draws: Values, code: WithCode) -> Floats | Curve:
+def _quantity(given: Any, response: Response, draws: Values, code: Code) -> Floats | Curve:
     names = response.names
     if isinstance(given, list):
         if len(given) != len(names) or not any(given):
             raise InputError(f"`of` needs a number for each of {', '.join(names)}, not all zero.")
         return np.array(given, float)
-    quantity: Curve
     if isinstance(given, str):
         for alike in (
             [n == given for n in names],
@@ -135,14 +129,10 @@ def _quantity(given: Any, response: Response, draws: Values, code: WithCode) -> 
                 return np.array(alike, float)
         built_in = {k: f"({text})" for k, text in response.quantities.items() if k not in draws}
         given = re.sub(r"`[^`]*`|\w+", lambda word: built_in.get(word[0].lower(), word[0]), given)
-    if callable(given) or (code.file and given.isidentifier() and given not in draws):
-        response.require_values(draws)
-        quantity = differenced(code.functions.named(given), draws, {})
-    else:
-        quantity = Expression(given, [*names, *draws, *response.quantities])
+    quantity = Curve(given, code, draws, {}, [*names, *response.quantities])
     if not set(quantity.names) & set(names):
         raise InputError(f"{quantity.text!r} depends on none of {', '.join(names)}.")
-    if isinstance(quantity, Expression) and set(quantity.names) <= set(names):
+    if not quantity.is_function and set(quantity.names) <= set(names):
         # A slope that is a single number, although the values are arrays, is constant.
         slopes = quantity.with_slopes(dict.fromkeys(names, np.ones(2)), names)[1]
         if all(np.ndim(slope) == 0 for slope in slopes.values()) and any(slopes.values()):

@@ -8,18 +8,19 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from mocu.arrays import Bools, Floats
-from mocu.models.regression_design.objective import Measure, Objective, State
+from mocu.models.regression_design.objective import ContinuousDesign, Objective, State
 
 MAX_STEPS = 100
 NOISE = 1e-12
 """In a value of the objective."""
 
 
-def best_weights(objective: Objective, start: Measure, tolerance: float) -> State:
+def best_weights(objective: Objective, start: ContinuousDesign, tolerance: float) -> State:
     """Stop once no point's sensitivity exceeds the mean by more than that share of it."""
     n = len(start.weights)
     state = objective.state(objective.prepared(start.points), start.weights)
-    slack, mu = None, np.inf
+    slack = None
+    mu = np.inf
     for _ in range(MAX_STEPS):
         weights, gradient, level = state.weights, state.gradient, state.level
         gap = gradient.max() - level
@@ -47,7 +48,8 @@ def best_weights(objective: Objective, start: Measure, tolerance: float) -> Stat
             length /= 3
         else:
             break
-        state, slack = trial, slack + _reach(slack, slack_step) * slack_step
+        state = trial
+        slack = slack + _reach(slack, slack_step) * slack_step
     return state
 
 
@@ -84,12 +86,11 @@ def fewest_weights(state: State) -> Floats:
 
     Carathéodory: move along a direction of no curvature until a weight vanishes, and repeat.
     """
-    kept, scale = supporting(state), np.abs(state.curvature).max()
+    kept = supporting(state)
+    scale = np.abs(state.curvature).max()
     sizes, axes = np.linalg.eigh(state.curvature[kept][:, kept] + scale / kept.sum())
-    weights, flat = (
-        state.weights * kept,
-        axes[:, np.abs(sizes) < 1e-13 * scale].T @ np.eye(len(kept))[kept],
-    )
+    weights = state.weights * kept
+    flat = axes[:, np.abs(sizes) < 1e-13 * scale].T @ np.eye(len(kept))[kept]
     while len(flat):
         rates = flat[0] / np.maximum(weights, 1e-300)
         leaving = int(np.abs(rates).argmax())

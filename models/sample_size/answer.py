@@ -1,14 +1,10 @@
 """The answer to a sample-size study, as data and in words."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
 
-from mocu.reports.answer import Answer
-from mocu.reports.document import Cell, Section, Table, Text, number, with_error
-
-if TYPE_CHECKING:
-    from mocu.models.sample_size.figures import Drawing
+from mocu.reports.answer import NOT_JSON, Answer
+from mocu.reports.document import Cell, Figure, Section, Table, Text, number, with_error
 
 FEW_DRAWS = 100
 
@@ -18,24 +14,37 @@ class Point:
     """One size at which the utility was evaluated."""
 
     size: int
+    """The total over the groups."""
     value: float
+    """The expected utility or loss."""
     standard_error: float | None
+    """Of the value; None where it is exact."""
     smoothed: float | None
+    """The value on the spline through all points, where there is one."""
     price: float
+    """Of this size."""
     net: float
     """A utility less the weighted price, or a loss plus it."""
     experts: Mapping[str, float]
+    """The value for each, where there are several."""
 
 
 @dataclass(frozen=True)
 class Choice:
+    """A chosen size, and what it gives."""
+
     size: int
+    """The total over the groups."""
     value: float
+    """The expected utility or loss."""
     standard_error: float | None
+    """Of `value` and `net`; None where they are exact."""
     size_interval: tuple[int, int] | None
-    """Where 95% of simulations with other seeds would put the size."""
+    """A 95% interval for the size that would be chosen without simulation noise."""
     price: float
+    """Of this size."""
     net: float
+    """A utility less the weighted price, or a loss plus it."""
     net_gain: float | None
     """Over collecting no data."""
     slope: float | None
@@ -44,38 +53,47 @@ class Choice:
 
 @dataclass(frozen=True)
 class SizeAdvice(Answer):
+    """The answer to a sample-size study."""
+
     title: str
     utility: str
+    """As the study names it."""
     measure: str
     """What the values are."""
     lower_is_better: bool
+    """The values are losses."""
     size: int | None
     """The best net of its price among those that reach the target, as far as these are given."""
     target: float | None
+    """As the study gives it."""
     least: Choice | None
+    """The least size that reaches the target."""
     holds_from: int | None
     """From here on, every size that was tried reaches the target."""
     best: Choice | None
+    """The best size net of its price, or within the budget."""
     largest: int
+    """Of the sizes on offer."""
     without_data: float | None
+    """The value at a size of 0."""
     ceiling: float | None
     """The value with the parameters known."""
     curve: tuple[Point, ...]
+    """By ascending size."""
     method: str
+    """`exact` or `simulation`."""
     simulations: int | None
+    """Trials at each size."""
     effective_draws: float | None
     """Of the prior in a posterior, at the size where they are fewest."""
     ran: str
-    drawing: "Drawing" = field(repr=False)
+    """In this process, or on which actors."""
+    _grid: tuple[int, ...] = field(repr=False, metadata=NOT_JSON)
+    _figures: tuple[Figure, ...] = field(default=(), repr=False, compare=False, metadata=NOT_JSON)
 
     def value_at(self, size: int) -> float:
         """At a size on the curve."""
         return {point.size: point.value for point in self.curve}[size]
-
-    def to_dict(self) -> dict[str, Any]:
-        plain = asdict(replace(self, drawing=None))  # type: ignore[arg-type]
-        del plain["drawing"]
-        return plain | {"curve": list(plain["curve"])}
 
     def headline(self) -> dict[str, str]:
         return {"Size": "not chosen" if self.size is None else f"{self.size:,}"}
@@ -97,11 +115,11 @@ class SizeAdvice(Answer):
                 "`target`, or `price_per_sample` with `price_weight`."
             )
             sections.append(Text(text, lead=True))
-        about = "about " * bool(self.simulations)
+        about = "about " if self.simulations else ""
         known = {"without data": self.without_data, "with the parameters known": self.ceiling}
         if ends := [f"{about}{number(x)} {when}" for when, x in known.items() if x is not None]:
             sections.append(Text(f"The {self.measure} is {', and '.join(ends)}."))
-        return [*sections, *self.drawing.figures(self), self._table(), Text(self._method())]
+        return [*sections, *self._figures, self._table(), Text(self._method())]
 
     def _there(self, choice: Choice) -> str:
         text = f" There the {self.measure} is {with_error(choice.value, choice.standard_error)}"
@@ -130,17 +148,17 @@ class SizeAdvice(Answer):
             if best.net_gain is not None:
                 side = "better" if best.net_gain >= 0 else "worse"
                 text += f", which is {number(abs(best.net_gain))} {side} than without data"
-            text += "." + " It is the largest on offer." * (best.size == self.largest)
+            text += ". It is the largest on offer." if best.size == self.largest else "."
         return text
 
     def _table(self) -> Table:
-        shown = {*self.drawing.grid, *(each.size for each in (self.least, self.best) if each)}
+        shown = {*self._grid, *(each.size for each in (self.least, self.best) if each)}
         points = [point for point in self.curve if point.size in shown]
         columns = {"Size": "size", self.measure.capitalize(): "value"}
         columns |= {"Standard error": "standard_error"} if self.simulations else {}
         columns |= {"Smoothed": "smoothed"} if points[0].smoothed is not None else {}
         columns |= {"Price": "price"} if points[-1].price else {}
-        columns |= {"Net": "net"} if self.drawing.net is not None else {}
+        columns |= {"Net": "net"} if points[-1].price and len(self._figures) > 1 else {}
         rows: list[list[Cell]] = [
             [*(getattr(point, key) for key in columns.values()), *point.experts.values()]
             for point in points
@@ -166,4 +184,4 @@ class SizeAdvice(Answer):
 
 def _noise(choice: Choice) -> str:
     low, high = choice.size_interval or (0, 0)
-    return f" Simulation noise allows sizes from {low:,} to {high:,} (95%)." * (low < high)
+    return f" Simulation noise allows sizes from {low:,} to {high:,} (95%)." if low < high else ""

@@ -10,7 +10,7 @@ from mocu.engine.backend import Backend, Options
 from mocu.engine.connection import backend_for, loaded
 from mocu.engine.queries import Tables
 from mocu.models.sample_size.goals import Goals
-from mocu.models.sample_size.smoothing import axis_of, smoother, spread_over, through
+from mocu.models.sample_size.smoothing import axis_of, evenly_chosen, smoother, through
 from mocu.models.sample_size.sums import SummedSizes, Sums
 from mocu.models.sample_size.trials import BlockMeans, Products, Trials
 from mocu.models.sample_size.utilities import Utility
@@ -19,11 +19,12 @@ ZOOM = 6
 """New sizes on each side of a choice, in one round."""
 WINDOW = 500
 """Sizes on each side of a choice that are all tried, where the curve is jagged."""
-REPLICAS, REPLICA_SIZES = 1000, 1000
+REPLICAS = 1000
+REPLICA_SIZES = 1000
 
 
 @dataclass(frozen=True)
-class Curve:
+class SizeCurve:
     sizes: Ints
     """Those evaluated, ascending."""
     curves: Floats
@@ -61,10 +62,14 @@ def _summed(work: SummedSizes, on: Backend, **options: Unpack[Options]) -> Float
 
 def summed_curve(
     name: str, sums: Sums, grid: Ints, candidates: Ints, goals: Goals, **options: Unpack[Options]
-) -> Curve:
-    utility, found, wanted = sums.setting.utility, dict[int, Floats](), grid
-    jagged = utility.jumps and sums.setting.groups.counts
-    picks = [goals.least] * (goals.target is not None) + [goals.best] * goals.wants_best
+) -> SizeCurve:
+    utility = sums.scenario.utility
+    found: dict[int, Floats] = {}
+    wanted = grid
+    jagged = utility.jumps and sums.scenario.groups.counts
+    picks = [] if goals.target is None else [goals.least]
+    if goals.wants_best:
+        picks.append(goals.best)
     with backend_for(SummedSizes(name, sums, grid), **options) as backend:
         while len(wanted):
             rows = _summed(SummedSizes(name, sums, wanted), backend, **options)
@@ -72,12 +77,13 @@ def summed_curve(
             sizes = np.array(sorted(found))
             curves = np.array([found[size] for size in sizes.tolist()])
             on_offer = np.isin(sizes, candidates)
-            offered, fitted = sizes[on_offer], _values(utility, curves[on_offer])
+            offered = sizes[on_offer]
+            fitted = _values(utility, curves[on_offer])
             chosen = [int(pick(offered, fitted)) for pick in picks]
             wanted = _around(candidates, candidates.searchsorted(offered), chosen, jagged)
             wanted = np.setdiff1d(wanted, sizes)
     values = _values(utility, curves)
-    return Curve(sizes, curves, values, sums.limit, offered, fitted, backend.place)
+    return SizeCurve(sizes, curves, values, sums.limit, offered, fitted, backend.place)
 
 
 def _around(candidates: Ints, known: Ints, chosen: list[int], jagged: bool) -> Ints:
@@ -91,14 +97,15 @@ def _around(candidates: Ints, known: Ints, chosen: list[int], jagged: bool) -> I
     return candidates[np.concatenate(places)]
 
 
-def simulated_curve(trials: Trials, candidates: Ints, **options: Unpack[Options]) -> Curve:
-    setting, sizes, count = trials.setting, trials.sizes, trials.models
+def simulated_curve(trials: Trials, candidates: Ints, **options: Unpack[Options]) -> SizeCurve:
+    scenario, sizes, count = trials.scenario, trials.sizes, trials.models
     with backend_for(trials, **options) as backend, loaded(trials, backend, **options) as shards:
         parts = shards.reduce(BlockMeans()) or {}
         counts, blocks = map(np.array, zip(*map(parts.get, sorted(parts)), strict=True))
         means = (counts @ blocks / count).reshape(len(sizes) + 1, -1)
-        curves, values = means[:-1], _values(setting.utility, means[:-1])
-        columns = np.arange(len(sizes)) * means.shape[1] + counting(setting.utility, curves)
+        curves = means[:-1]
+        values = _values(scenario.utility, means[:-1])
+        columns = np.arange(len(sizes)) * means.shape[1] + counting(scenario.utility, curves)
         products = shards.reduce(Products(columns, values))
         assert products is not None
     covariance = products.values / (count * (count - 1))
@@ -110,16 +117,24 @@ def simulated_curve(trials: Trials, candidates: Ints, **options: Unpack[Options]
     errors = np.sqrt(covariance.diagonal())
     errors[errors < 1e-13 * np.abs(values)] = 0.0
     fit = _Fit(
-        setting.utility, sizes, values, covariance, smooth=not np.isin(candidates, sizes).all()
+        scenario.utility, sizes, values, covariance, smooth=not np.isin(candidates, sizes).all()
     )
     positive = candidates[candidates > 0]
-    some = np.union1d(spread_over(positive, REPLICA_SIZES), candidates[:1])
-    replicas = some, fit.replicas(some, np.random.default_rng([setting.seed, 4]))
-    limit = means[-1] if setting.has_limit else None
-    return Curve(
-        sizes, curves, values, limit, candidates, fit.at(candidates), backend.place, errors,
-        fit.smooth, replicas,
-    )  # fmt: skip
+    some = np.union1d(evenly_chosen(positive, REPLICA_SIZES), candidates[:1])
+    replicas = some, fit.replicas(some, np.random.default_rng([scenario.seed, 4]))
+    limit = means[-1] if scenario.has_limit else None
+    return SizeCurve(
+        sizes,
+        curves,
+        values,
+        limit,
+        candidates,
+        fit.at(candidates),
+        backend.place,
+        errors,
+        fit.smooth,
+        replicas,
+    )
 
 
 class _Fit:
@@ -128,7 +143,9 @@ class _Fit:
     def __init__(
         self, utility: Utility, sizes: Ints, values: Floats, covariance: Floats, smooth: bool
     ) -> None:
-        self.smooth, self._is_chance, self._sizes = smooth, utility.is_chance, sizes
+        self.smooth = smooth
+        self._is_chance = utility.is_chance
+        self._sizes = sizes
         self._logs = smooth and utility.sign < 0 and values.min() > 0
         self._values = np.log(values) if self._logs else values
         self._covariance = covariance / np.outer(values, values) if self._logs else covariance
@@ -153,7 +170,7 @@ class _Fit:
 
     def replicas(self, sizes: Ints, rng: np.random.Generator) -> Floats:
         # The symmetric root, unlike the axes themselves, varies smoothly with rounding.
-        spreads, axes = np.linalg.eigh(self._covariance)
-        root = axes * np.sqrt(spreads.clip(0)) @ axes.T
+        variances, axes = np.linalg.eigh(self._covariance)
+        root = axes * np.sqrt(variances.clip(0)) @ axes.T
         noise = root @ rng.standard_normal((len(root), REPLICAS))
         return self._from(self._values[:, None] + noise, sizes).T

@@ -1,7 +1,7 @@
 """An analyst's prior as weighted draws, placed where the simulated trials' posteriors lie.
 
 The draws are evenly spread scores (see `JointPrior`) from a mixture of the prior and of normal
-laws fitted to the pooled posteriors of pilot trials. Each size takes as many as its posteriors
+proposals fitted to the pooled posteriors of pilot trials. Each size takes as many as its posteriors
 need. Each block of trials has draws of its own, so that their error averages out, and shows.
 """
 
@@ -15,11 +15,12 @@ from mocu.arrays import Floats, log
 from mocu.errors import ConvergenceError
 from mocu.inputs.priors import JointPrior
 from mocu.models.sample_size.posteriors import weighed
+from mocu.models.sample_size.scenario import NEGLIGIBLE, Models, Scenario
 from mocu.models.sample_size.schema import MAX_DRAWS
-from mocu.models.sample_size.setting import NEGLIGIBLE, Models, Setting
 from mocu.sampling.quadrature import SobolScores
 
-WANTED, TOO_FEW = 200.0, 20.0
+WANTED = 200.0
+TOO_FEW = 20.0
 """Effective draws in a posterior."""
 MIN_RUN, FITTING_DRAWS = 2**10, 2**11
 MAX_LISTED = 2**17
@@ -29,7 +30,7 @@ LOST = 1e-3
 FITTED_AT = (0.0, 0.05, 0.13, 0.26, 0.48, 0.74, 1.0)
 """Places in the list of sizes. Under a vague prior, the first few samples change most."""
 PARTS = (2, 1, 1, 1, 1, 2, 4, 4)
-"""Of the draws: from the prior, and from each fitted law. All are powers of 2, as is their sum."""
+"""Of the draws: from the prior, and from each proposal. All are powers of 2, as is their sum."""
 
 
 class _Normal(NamedTuple):
@@ -50,14 +51,14 @@ def _harmonic(effective: Floats) -> float:
 
 
 def _fitted(
-    setting: Setting, prior: JointPrior, statistics: Floats, law: _Normal, scores: Floats
+    scenario: Scenario, prior: JointPrior, statistics: Floats, proposal: _Normal, scores: Floats
 ) -> _Normal:
-    """A somewhat wider law than the mean of the posteriors of `statistics`, starting from `law`."""
+    """From `proposal` to one that is somewhat wider than the mean posterior of `statistics`."""
     widening = (1 + 0.5 / np.sqrt(prior.dimension)) ** 2
     for _ in range(MAX_ROUNDS):
-        points = law.at(scores)
-        logs = -0.5 * (points**2).sum(axis=1) - law.log_density(points)
-        natural = np.vstack([setting.groups.natural(prior.at(points)), logs])
+        points = proposal.at(scores)
+        logs = -0.5 * (points**2).sum(axis=1) - proposal.log_density(points)
+        natural = np.vstack([scenario.groups.natural(prior.at(points)), logs])
         if not len(good := np.flatnonzero((np.abs(natural) < 1e100).all(axis=0))):
             break
         mass = np.zeros(len(points))
@@ -65,44 +66,49 @@ def _fitted(
             mass[good[kept]] += (1 / weights.sum(axis=1)) @ weights
         mass /= mass.sum()
         mean = mass @ points
-        # With few effective points the old spread counts too, or it could collapse for good.
+        # With few effective points the old covariance counts too, or it could collapse for good.
         trust = max(0.0, 1 - (1 + prior.dimension) * float(mass @ mass)) * 0.95
-        spread = widening * ((points - mean).T * mass) @ (points - mean)
-        old, law = (
-            law,
-            _Normal(mean, np.linalg.cholesky(spread + (1 - trust) / 4 * law.root @ law.root.T)),
+        covariance = widening * ((points - mean).T * mass) @ (points - mean)
+        old = proposal
+        proposal = _Normal(
+            mean,
+            np.linalg.cholesky(covariance + (1 - trust) / 4 * proposal.root @ proposal.root.T),
         )
-        change = np.linalg.solve(old.root, np.column_stack([law.root - old.root, mean - old.mean]))
+        change = np.linalg.solve(
+            old.root, np.column_stack([proposal.root - old.root, mean - old.mean])
+        )
         if np.abs(change).max() < 0.3:
             break
-    return law
+    return proposal
 
 
 Runs = Callable[[int], Models]
 """From a length to the first so many of a sequence of draws."""
 
 
-class Draws:
+class ImportanceDraws:
     """`pilots` is (sizes, trials, width), for ascending sizes."""
 
     def __init__(
-        self, setting: Setting, prior: JointPrior, pilots: Floats, fixed: int | None
+        self, scenario: Scenario, prior: JointPrior, pilots: Floats, fixed: int | None
     ) -> None:
-        self._setting, self._prior = setting, prior
+        self._scenario = scenario
+        self._prior = prior
         self.sampled = not (prior.finite and prod(prior.radices) <= MAX_LISTED)
         self.effective: float | None = None
         """In a posterior, where sizes make it least; None where sums over the prior are exact."""
         if self.sampled:
-            self._laws = self._fit(pilots)
+            self._proposals = self._fit(pilots)
             self._measure(pilots, fixed)
             remedy = "Try smaller sizes, fewer uncertain parameters or a narrower design prior."
             remedy = "Raise `draws`." if fixed and fixed < MAX_DRAWS else remedy
         else:
             values, weights = prior.listed(range(prod(prior.radices)))
-            self._listed, self._longest = setting.models(values, log(weights)), len(weights)
+            self._listed = scenario.models(values, log(weights))
+            self._longest = len(weights)
             self._firsts = [self._longest] * len(pilots)
             if prior.drawn:
-                found = setting.posteriors(pilots[-1], self._listed, LOST)
+                found = scenario.posteriors(pilots[-1], self._listed, LOST)
                 self.effective = _harmonic(found.effective)
             remedy = "Give the earlier posterior as more draws, or try smaller sizes."
         if self.effective is not None and self.effective < TOO_FEW:
@@ -113,23 +119,26 @@ class Draws:
 
     def _fit(self, pilots: Floats) -> list[_Normal]:
         size = self._prior.dimension
-        laws = [_Normal(np.zeros(size), np.eye(size))]
-        scores = SobolScores(size, self._setting.seed).take(FITTING_DRAWS)
+        proposals = [_Normal(np.zeros(size), np.eye(size))]
+        scores = SobolScores(size, self._scenario.seed).take(FITTING_DRAWS)
         first = int(not pilots[0].any())  # without data, the posterior is the prior
         for k in np.interp(FITTED_AT, [0, 1], [first, len(pilots) - 1]).round().astype(int):
-            laws.append(_fitted(self._setting, self._prior, pilots[k], laws[-1], scores))
-        return laws
+            proposals.append(_fitted(self._scenario, self._prior, pilots[k], proposals[-1], scores))
+        return proposals
 
     def _measure(self, pilots: Floats, fixed: int | None) -> None:
         """Find the run that suits most trials of each size, and one that suits nearly all."""
         least, most = [1 << (fixed - 1).bit_length()] * 2 if fixed else (MIN_RUN, MAX_DRAWS)
-        self._firsts, self._longest, self.effective, runs = [], least, np.inf, self.runs(0)
+        self._firsts = []
+        self._longest = least
+        self.effective = np.inf
+        runs = self.runs(0)
         for statistics in pilots:
             start = run = max([least, *(each // 2 for each in self._firsts[-1:])])
             effective = np.zeros(len(statistics))
             while True:
                 short = effective < WANTED
-                found = self._setting.posteriors(statistics[short], runs(run), LOST)
+                found = self._scenario.posteriors(statistics[short], runs(run), LOST)
                 effective[short] = found.effective
                 enough = np.mean(effective >= WANTED)
                 if run == most or (enough >= 0.9 and _harmonic(effective) >= WANTED):
@@ -143,14 +152,15 @@ class Draws:
     def runs(self, block: int) -> Runs:
         if not self.sampled:
             return lambda _: self._listed
-        return _Sequence(self._setting, self._prior, self._laws, block).run
+        return _Sequence(self._scenario, self._prior, self._proposals, block).run
 
     def beliefs(self, runs: Runs, statistics: Floats, size: int) -> Floats:
         """At the size with this number. A posterior that is short of draws gets a longer run."""
-        length, rows = self._firsts[size], np.arange(len(statistics))
+        length = self._firsts[size]
+        rows = np.arange(len(statistics))
         beliefs = np.empty((len(rows), runs(length).features.shape[1]))
         while len(rows):
-            found = self._setting.posteriors(statistics[rows], runs(length), LOST)
+            found = self._scenario.posteriors(statistics[rows], runs(length), LOST)
             beliefs[rows] = found.beliefs
             rows = rows[(found.effective < WANTED / 2) & (length < self._longest)]
             length = min(4 * length, self._longest)
@@ -161,22 +171,26 @@ class _Sequence:
     """One block's draws, made as they are asked for."""
 
     def __init__(
-        self, setting: Setting, prior: JointPrior, laws: Sequence[_Normal], block: int
+        self, scenario: Scenario, prior: JointPrior, proposals: Sequence[_Normal], block: int
     ) -> None:
-        self._setting, self._prior, self._laws = setting, prior, laws
-        seeds = np.random.SeedSequence([setting.seed, 5, block]).generate_state(len(laws))
+        self._scenario = scenario
+        self._prior = prior
+        self._proposals = proposals
+        seeds = np.random.SeedSequence([scenario.seed, 5, block]).generate_state(len(proposals))
         self._sources = [SobolScores(prior.dimension, int(seed)) for seed in seeds]
-        self._logs, self._made = np.zeros(0), dict[int, Models]()
+        self._logs = np.zeros(0)
+        self._made = dict[int, Models]()
         self._values = {name: x[:0] for name, x in prior.at(np.zeros((1, prior.dimension))).items()}
 
     def _extend(self, more: int) -> None:
-        cycles, size = more // sum(PARTS), self._prior.dimension
+        cycles = more // sum(PARTS)
+        size = self._prior.dimension
         parts = [
-            law.at(source.take(share * cycles)).reshape(cycles, share, size)
-            for law, source, share in zip(self._laws, self._sources, PARTS, strict=True)
+            proposal.at(source.take(share * cycles)).reshape(cycles, share, size)
+            for proposal, source, share in zip(self._proposals, self._sources, PARTS, strict=True)
         ]
         points = np.concatenate(parts, axis=1).reshape(more, size)
-        densities = np.array([law.log_density(points) for law in self._laws])
+        densities = np.array([proposal.log_density(points) for proposal in self._proposals])
         top = densities.max(axis=0)
         mixture = top + np.log(PARTS @ np.exp((densities - top).clip(-300)))
         self._logs = np.append(self._logs, -0.5 * (points**2).sum(axis=1) - mixture)
@@ -187,5 +201,5 @@ class _Sequence:
             if length > len(self._logs):
                 self._extend(length - len(self._logs))
             values = {name: x[:length] for name, x in self._values.items()}
-            self._made[length] = self._setting.models(values, self._logs[:length])
+            self._made[length] = self._scenario.models(values, self._logs[:length])
         return self._made[length]

@@ -1,54 +1,53 @@
 """The curve of utility against size, and the same net of the price."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints
+from mocu.arrays import Floats
 from mocu.models.sample_size.answer import Choice, SizeAdvice
-from mocu.models.sample_size.curves import Curve
+from mocu.models.sample_size.curves import SizeCurve
 from mocu.models.sample_size.goals import Goals
+from mocu.reports.colours import CHOSEN, PLAIN
 from mocu.reports.document import Figure
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MAX_EXPERTS = 8
-CHOSEN, QUIET = "#d98200", "#777777"
 
 
-@dataclass(frozen=True)
-class Drawing:
-    grid: list[int]
-    """Sizes that are spread over the whole range."""
-    sizes: Ints
-    values: Floats
-    errors: Floats
-    net: Floats | None
+def figures(advice: SizeAdvice, curve: SizeCurve, goals: Goals) -> tuple[Figure, ...]:
+    drawing = _Drawing(curve)
+    plain = Figure(f"{advice.measure.capitalize()} by size", partial(drawing.curve, advice))
+    if not goals.price_weight:
+        return (plain,)
+    net = goals.net(drawing.sizes, drawing.values)
+    return plain, Figure("Net of the price", partial(drawing.net, advice, net))
 
-    @classmethod
-    def of(cls, curve: Curve, goals: Goals, grid: Ints) -> "Drawing":
-        sizes, errors = curve.offered, np.zeros(len(curve.offered))
+
+class _Drawing:
+    def __init__(self, curve: SizeCurve) -> None:
+        self.sizes = curve.offered
+        self.errors = np.zeros(len(curve.offered))
         if curve.replicas:
-            sizes, errors = curve.replicas[0], curve.replicas[1].std(axis=0)
-        values = curve.fitted[curve.offered.searchsorted(sizes)]
-        net = goals.net(sizes, values) if goals.price_weight else None
-        return cls(grid.tolist(), sizes, values, errors, net)
+            self.sizes = curve.replicas[0]
+            self.errors = curve.replicas[1].std(axis=0)
+        self.values = curve.fitted[curve.offered.searchsorted(self.sizes)]
 
-    def figures(self, advice: SizeAdvice) -> list[Figure]:
-        figures = [Figure(f"{advice.measure.capitalize()} by size", partial(self._curve, advice))]
-        if self.net is not None:
-            figures.append(Figure("Net of the price", partial(self._net, advice, self.net)))
-        return figures
-
-    def _line(self, values: Floats, label: str, axes: Any) -> None:
-        axes.plot(self.sizes, values, color="C0", label=label, marker="." * (len(values) < 10))
+    def _line(self, values: Floats, label: str, axes: "Axes") -> None:
+        axes.plot(
+            self.sizes, values, color="C0", label=label, marker="." if len(values) < 10 else ""
+        )
         if self.errors.any():
             band = values - 2 * self.errors, values + 2 * self.errors
             axes.fill_between(self.sizes, *band, color="C0", alpha=0.2, linewidth=0)
 
-    def _curve(self, advice: SizeAdvice, axes: Any) -> None:
+    def curve(self, advice: SizeAdvice, axes: "Axes") -> None:
         points = [point for point in advice.curve if point.size >= self.sizes[0]]
-        sizes, smoothed = [point.size for point in points], points[0].smoothed is not None
+        sizes = [point.size for point in points]
+        smoothed = points[0].smoothed is not None
         self._line(self.values, "smoothed" if smoothed else advice.method, axes)
         if smoothed:
             values, bars = zip(
@@ -62,15 +61,15 @@ class Drawing:
         if advice.target is not None:
             axes.axhline(advice.target, color=CHOSEN, linewidth=0.8, label="target")
         if advice.ceiling is not None and advice.utility == "assurance":
-            axes.axhline(advice.ceiling, color=QUIET, linestyle=":", label="parameters known")
+            axes.axhline(advice.ceiling, color=PLAIN, linestyle=":", label="parameters known")
         if advice.lower_is_better and 0 < 20 * self.values.min() < self.values.max():
             axes.set_yscale("log")
         _finish(advice.least or advice.best, "value", advice.measure, axes)
 
-    def _net(self, advice: SizeAdvice, net: Floats, axes: Any) -> None:
+    def net(self, advice: SizeAdvice, net: Floats, axes: "Axes") -> None:
         self._line(net, "net of the price", axes)
         if advice.without_data is not None and not advice.lower_is_better:
-            axes.axhline(advice.without_data, color=QUIET, linestyle=":", label="without data")
+            axes.axhline(advice.without_data, color=PLAIN, linestyle=":", label="without data")
         if advice.lower_is_better and 0 < 20 * net.min() < net.max():
             axes.set_yscale("log")
         _finish(
@@ -81,7 +80,7 @@ class Drawing:
         )
 
 
-def _finish(choice: Choice | None, key: str, label: str, axes: Any) -> None:
+def _finish(choice: Choice | None, key: str, label: str, axes: "Axes") -> None:
     if choice:
         name = f"size {choice.size:,}"
         axes.plot(

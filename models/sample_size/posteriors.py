@@ -13,7 +13,8 @@ from mocu.arrays import Floats, Ints
 
 TILE = 1 << 16
 """Doubles in an intermediate array, so that it stays in the processor's cache."""
-SPLIT_ROWS, SPLIT_WEIGHTS = 24, 1 << 17
+SPLIT_ROWS = 24
+SPLIT_WEIGHTS = 1 << 17
 """A split pays where it might spare the weights of so many data sets, and so many more."""
 FOLD_ROWS = 16
 
@@ -38,7 +39,8 @@ def weighed(statistics: Floats, natural: Floats, lost: float) -> Iterator[Weighe
     shared = (statistics == statistics[:1]).all(axis=0)
     if len(statistics) > FOLD_ROWS:
         constant = np.append(statistics[0] * shared, 1.0) @ natural
-        statistics, natural = statistics[:, ~shared], np.vstack([natural[:-1][~shared], constant])
+        statistics = statistics[:, ~shared]
+        natural = np.vstack([natural[:-1][~shared], constant])
     extended = np.column_stack([statistics, np.ones(len(statistics))])
     # Halving one side of a box with many sides hardly tightens the bound.
     gain = min(1.0, 2 / max(1, int((~shared).sum()))) ** 2
@@ -49,7 +51,8 @@ def weighed(statistics: Floats, natural: Floats, lost: float) -> Iterator[Weighe
         if len(rows) * len(kept) > TILE // 2:
             bounds, central, order = _bounds(extended[rows], own)
             if len(relevant := np.flatnonzero(bounds > cut)) < len(kept):
-                kept, own = kept[relevant], own.take(relevant, axis=1)
+                kept = kept[relevant]
+                own = own.take(relevant, axis=1)
             spare = gain * (len(kept) - np.count_nonzero(central > cut))
             if len(rows) * spare > SPLIT_ROWS * len(kept) + SPLIT_WEIGHTS or (
                 len(rows) > 1 and spare > max(SPLIT_WEIGHTS, 0.9 * len(kept))
@@ -73,18 +76,14 @@ def _bounds(extended: Floats, natural: Floats) -> tuple[Floats, Floats, Ints]:
     """
     centre = extended.mean(axis=0)
     offsets = extended - centre
-    spreads, axes = np.linalg.eigh(offsets.T @ offsets)
+    variances, axes = np.linalg.eigh(offsets.T @ offsets)
     places = offsets @ axes
     low, high = places.min(axis=0), places.max(axis=0)
-    half, centre = (high - low) / 2, centre + axes @ (high + low) / 2
-    wide = np.flatnonzero((half > 1e-9) | (spreads == spreads[-1]))
+    half = (high - low) / 2
+    centre = centre + axes @ (high + low) / 2
+    wide = np.flatnonzero((half > 1e-9) | (variances == variances[-1]))
     slopes = np.vstack([axes.T[wide] * half[wide, None], centre]) @ natural
     slopes -= slopes[:, slopes[-1].argmax(), None]
     reach = np.abs(slopes[:-1], out=slopes[:-1])
     axis = wide[np.median(reach[:, :: -(-reach.shape[1] // 64)], axis=1).argmax()]
     return slopes.sum(axis=0), slopes[-1], np.argsort(places[:, axis])
-
-
-def effective_draws(weights: Floats, totals: Floats) -> Floats:
-    """1 / Σ w² for each row, once it is normalised."""
-    return totals**2 / np.vecdot(weights, weights)

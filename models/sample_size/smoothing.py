@@ -11,7 +11,7 @@ def axis_of(sizes: Ints, low: int, high: int) -> Floats:
     return (logs + (np.sqrt(sizes) - low**0.5) / (high**0.5 - low**0.5)) / 2
 
 
-def spread_over(candidates: Ints, points: int) -> Ints:
+def evenly_chosen(candidates: Ints, points: int) -> Ints:
     """About so many of the ascending, positive `candidates`, with the first and the last."""
     if len(candidates) <= points:
         return candidates

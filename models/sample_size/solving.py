@@ -1,6 +1,7 @@
 """From a sample-size study to its answer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -8,13 +9,14 @@ import numpy as np
 from mocu.arrays import Floats, Ints
 from mocu.engine.backend import Options
 from mocu.errors import InputError
+from mocu.experiments.schema import SizeRange
 from mocu.models.sample_size.answer import Choice, Point, SizeAdvice
-from mocu.models.sample_size.curves import Curve, counting, simulated_curve, summed_curve
-from mocu.models.sample_size.figures import Drawing
+from mocu.models.sample_size.curves import SizeCurve, counting, simulated_curve, summed_curve
+from mocu.models.sample_size.figures import figures
 from mocu.models.sample_size.goals import Goals
+from mocu.models.sample_size.scenario import Scenario
 from mocu.models.sample_size.schema import SampleSize
-from mocu.models.sample_size.setting import Setting
-from mocu.models.sample_size.smoothing import spread_over
+from mocu.models.sample_size.smoothing import evenly_chosen
 from mocu.models.sample_size.sums import Intractable, sums_for
 from mocu.models.sample_size.trials import Trials
 from mocu.planning.design import Design
@@ -22,34 +24,38 @@ from mocu.reports.document import number
 
 
 def solve(spec: SampleSize, title: str, design: Design, **options: Unpack[Options]) -> SizeAdvice:
-    setting = Setting(spec, design.seed if spec.seed is None else spec.seed)
-    utility, goals = setting.utility, Goals.of(spec, design, setting.utility)
-    candidates = goals.affordable(spec.sizes.candidates(from_zero=setting.has_baseline))
-    grid = spread_over(candidates[candidates > 0], spec.points)
+    scenario = Scenario(spec, design.seed if spec.seed is None else spec.seed)
+    utility = scenario.utility
+    goals = Goals.of(spec, design, utility)
+    candidates = goals.affordable(_offered(spec))
+    grid = evenly_chosen(candidates[candidates > 0], spec.points)
     # A user's function may divide by the size.
-    if candidates[0] == 0 or (setting.has_baseline and not setting.by_function):
+    if candidates[0] == 0 or (spec.built_in and not scenario.by_function):
         grid = np.append(0, grid)
-    curve, effective = None, []
+    curve = None
+    effective = []
     if spec.method != "simulation":
         try:
-            curve = summed_curve(title, sums_for(setting, grid), grid, candidates, goals, **options)
+            curve = summed_curve(
+                title, sums_for(scenario, grid), grid, candidates, goals, **options
+            )
         except Intractable as why:
             if spec.method == "exact":
                 raise InputError(f"method: there is no exact sum here, because {why}.") from None
     if curve is None:
-        trials = Trials(title, spec, setting, grid)
+        trials = Trials(title, spec, scenario, grid)
         curve = simulated_curve(trials, candidates, **options)
         effective = [each.effective for each in trials.draws if each.effective is not None]
-    ceiling = _ceiling(setting, curve)
+    ceiling = _ceiling(scenario, curve)
     _require_reached(goals, curve, utility.measure, ceiling)
-    jagged = utility.jumps and setting.groups.counts and not curve.smoothed
+    jagged = utility.jumps and scenario.groups.counts and not curve.smoothed
     least = None if goals.target is None else _choice(goals, curve, goals.least, jagged)
     best = _choice(goals, curve, goals.best, jagged) if goals.wants_best else None
     chosen = goals.best_on_target(curve.offered, curve.fitted)
     size = int(curve.offered[chosen]) if best else least.size if least else None
     short = np.flatnonzero(~goals.reached(curve.fitted))
     holds = curve.offered[short[-1] + 1 :] if len(short) else curve.offered
-    return SizeAdvice(
+    advice = SizeAdvice(
         title=title,
         utility=spec.utility if isinstance(spec.utility, str) else _name(spec.utility),
         measure=utility.measure,
@@ -62,33 +68,44 @@ def solve(spec: SampleSize, title: str, design: Design, **options: Unpack[Option
         largest=int(candidates[-1]),
         without_data=float(curve.values[0]) if curve.sizes[0] == 0 else None,
         ceiling=ceiling,
-        curve=_points(setting, goals, curve),
+        curve=_points(scenario, goals, curve),
         method="exact" if curve.errors is None else "simulation",
         simulations=None if curve.errors is None else spec.simulations,
         effective_draws=min(effective, default=None),
         ran=curve.ran,
-        drawing=Drawing.of(curve, goals, grid),
+        _grid=tuple(grid.tolist()),
     )
+    return replace(advice, _figures=figures(advice, curve, goals))
+
+
+def _offered(spec: SampleSize) -> Ints:
+    if not isinstance(spec.sizes, SizeRange):
+        return np.unique(spec.sizes)
+    sizes = spec.sizes.sizes
+    from_zero = spec.sizes.low is None and spec.built_in
+    return np.arange(0 if from_zero else sizes.start, sizes.stop, sizes.step)
 
 
 def _name(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _ceiling(setting: Setting, curve: Curve) -> float | None:
+def _ceiling(scenario: Scenario, curve: SizeCurve) -> float | None:
     """None where it is no bound, as for the chance of a false success."""
     if curve.limit is None:
         return None
-    limit = float(curve.limit[counting(setting.utility, curve.limit)])
+    limit = float(curve.limit[counting(scenario.utility, curve.limit)])
     slack = 1e-9 * abs(limit) + (0 if curve.errors is None else 4 * curve.errors)
     return limit if (curve.values <= limit + slack).all() else None
 
 
-def _require_reached(goals: Goals, curve: Curve, measure: str, ceiling: float | None) -> None:
+def _require_reached(goals: Goals, curve: SizeCurve, measure: str, ceiling: float | None) -> None:
     if goals.reached(curve.fitted).any():
         return
     k = (goals.sign * curve.fitted).argmax()
-    remedy = "Allow larger sizes" + " or a larger budget" * (goals.budget is not None)
+    remedy = (
+        "Allow larger sizes" if goals.budget is None else "Allow larger sizes or a larger budget"
+    )
     if ceiling is not None and not goals.reached(np.array(ceiling)):
         remedy = f"Even with the parameters known it is {number(ceiling)}, so lower the target"
     raise InputError(
@@ -99,7 +116,7 @@ def _require_reached(goals: Goals, curve: Curve, measure: str, ceiling: float | 
 
 
 def _choice(
-    goals: Goals, curve: Curve, pick: Callable[[Ints, Floats], Ints], jagged: bool
+    goals: Goals, curve: SizeCurve, pick: Callable[[Ints, Floats], Ints], jagged: bool
 ) -> Choice:
     k = int(pick(curve.offered, curve.fitted))
     size, value = curve.offered[k], curve.fitted[k]
@@ -124,10 +141,10 @@ def _choice(
     )
 
 
-def _points(setting: Setting, goals: Goals, curve: Curve) -> tuple[Point, ...]:
+def _points(scenario: Scenario, goals: Goals, curve: SizeCurve) -> tuple[Point, ...]:
     fitted = curve.fitted[curve.offered.searchsorted(curve.sizes)]
     fitted = np.where(np.isin(curve.sizes, curve.offered), fitted, curve.values)
-    names = setting.experts if 1 < len(setting.experts) <= curve.curves.shape[1] else []
+    names = scenario.experts if 1 < len(scenario.experts) <= curve.curves.shape[1] else []
     return tuple(
         Point(
             size=int(size),

@@ -17,9 +17,9 @@ from mocu.errors import InputError, located
 from mocu.experiments.distributions import Binomial, Normal
 from mocu.inputs.priors import JointPrior
 from mocu.inputs.priors.joint import Values
-from mocu.models.sample_size.quadrature import divided, gauss_rule, with_jumps
-from mocu.models.sample_size.setting import Models, Setting
+from mocu.models.sample_size.scenario import Models, Scenario
 from mocu.models.sample_size.utilities import Ending
+from mocu.sampling.quadrature import divided, gauss_rule, with_jumps
 from mocu.workload import Block, Workload
 
 RULES = (8, 6), (20, 16)
@@ -27,11 +27,15 @@ RULES = (8, 6), (20, 16)
 TOLERANCE = 1e-7
 """By which the two rules may differ, as a share of the utility."""
 LOST = 1e-13
-DESIGN_REACH, ANALYSIS_REACHES = 7.5, (30.0, 14.0, 8.0)
+DESIGN_REACH = 7.5
+ANALYSIS_REACHES = (30.0, 14.0, 8.0)
 """In scores. Data can pull a posterior far into the tail of an analyst's prior."""
 MARGIN = 8.0
 """Standard errors beyond the design prior, within which outcomes lie."""
-MAX_LINES, MAX_ATOMS, MAX_PANELS, MAX_OUTCOMES = 256, 20_000, 4000, 100_000
+MAX_LINES = 256
+MAX_ATOMS = 20_000
+MAX_PANELS = 4000
+MAX_OUTCOMES = 100_000
 
 
 class Intractable(Exception):
@@ -39,36 +43,38 @@ class Intractable(Exception):
 
 
 class Sums:
-    def __init__(self, setting: Setting, largest: int, points: int) -> None:
-        self.setting, self._largest, self._points = setting, largest, points
-        self._law = setting.groups.laws[0]
+    def __init__(self, scenario: Scenario, largest: int, points: int) -> None:
+        self.scenario = scenario
+        self._largest = largest
+        self._points = points
+        self._distribution = scenario.groups.distributions[0]
         coarse = np.linspace(-DESIGN_REACH, DESIGN_REACH, 61)
         with np.errstate(all="ignore"):
-            reached = self._steady(self._rule(setting.design, [coarse] * MAX_LINES)[0])
+            reached = self._steady(self._rule(scenario.design, [coarse] * MAX_LINES)[0])
         self._low, self._high = np.nanmin(reached), np.nanmax(reached)
-        values, logs = self._fine_rule(setting.design, DESIGN_REACH)
-        logs = logs + log(setting.given.holds(values)) if setting.given else logs
-        self._design = setting.models(values, logs)
+        values, logs = self._fine_rule(scenario.design, DESIGN_REACH)
+        logs = logs + log(scenario.given.holds(values)) if scenario.given else logs
+        self._design = scenario.models(values, logs)
         self.limit = None
         """Each curve's value with the parameters known."""
-        if setting.has_limit:
+        if scenario.has_limit:
             self.limit = np.nan_to_num(
-                setting.utility.values(setting.in_the_limit(values))
+                scenario.utility.values(scenario.in_the_limit(values))
             ) @ softmax(logs)
         self._analysts = []
-        for k, prior in enumerate(setting.analysts if setting.needs_beliefs else []):
-            with located(f"expert {setting.experts[k]!r}" if setting.experts else None):
+        for k, prior in enumerate(scenario.analysts if scenario.needs_beliefs else []):
+            with located(f"expert {scenario.experts[k]!r}" if scenario.experts else None):
                 self._analysts.append(self._analyst(prior))
 
     def _steady(self, values: Values) -> Floats:
-        return self._law.stabilised(self._law.mean(values))
+        return self._distribution.stabilised(self._distribution.mean(values))
 
     def _analyst(self, prior: JointPrior) -> Models:
         for reach in ANALYSIS_REACHES[:-1]:
             # So far out, a quantile or a function may fail, or a heavy tail need too many panels.
             with suppress(InputError, Intractable):
-                return self.setting.models(*self._fine_rule(prior, reach))
-        return self.setting.models(*self._fine_rule(prior, ANALYSIS_REACHES[-1]))
+                return self.scenario.models(*self._fine_rule(prior, reach))
+        return self.scenario.models(*self._fine_rule(prior, ANALYSIS_REACHES[-1]))
 
     def _rule(self, prior: JointPrior, edges: list[Floats]) -> tuple[Values, Floats]:
         """Models and log weights, from the edges of the panels along each line."""
@@ -109,66 +115,71 @@ class Sums:
         return with_jumps(edges, lambda scores: self._labels(prior.along(line, scores)[0]), 16)
 
     def _labels(self, values: Values) -> Floats:
-        setting = self.setting
-        conditions = (each for each in (setting.given, setting.utility.hypothesis) if each)
-        labels = [self._law.valid(self._law.mean(values)), *(c.holds(values) for c in conditions)]
-        if setting.has_limit:
-            labels += [*setting.utility.verdicts(setting.in_the_limit(values))]
+        scenario = self.scenario
+        conditions = (each for each in (scenario.given, scenario.utility.hypothesis) if each)
+        labels = [
+            self._distribution.valid(self._distribution.mean(values)),
+            *(c.holds(values) for c in conditions),
+        ]
+        if scenario.has_limit:
+            labels += [*scenario.utility.verdicts(scenario.in_the_limit(values))]
         return np.array(labels, float)
 
     def _ending(self, totals: Floats, size: int, truth: Floats | None = None) -> Ending:
-        setting = self.setting
+        scenario = self.scenario
         statistics = np.column_stack([totals, np.full(len(totals), size)])
-        beliefs = [setting.posteriors(statistics, each, LOST).beliefs for each in self._analysts]
-        unused = np.zeros((len(setting.analysts), len(totals), self._design.features.shape[1]))
+        beliefs = [scenario.posteriors(statistics, each, LOST).beliefs for each in self._analysts]
+        unused = np.zeros((len(scenario.analysts), len(totals), self._design.features.shape[1]))
         return Ending(
-            setting.groups.seen(statistics, size), np.array(beliefs) if beliefs else unused, truth
+            scenario.groups.seen(statistics, size), np.array(beliefs) if beliefs else unused, truth
         )
 
     def _verdicts(self, size: int, totals: Floats) -> Floats:
-        return self.setting.utility.verdicts(self._ending(totals, size))
+        return self.scenario.utility.verdicts(self._ending(totals, size))
 
     def _outcomes(self, size: int) -> tuple[Floats, Floats]:
         """Totals, and the logarithm of the term of each that no model affects."""
         if not size:
             return np.zeros(1), np.zeros(1)
-        law, error = self._law, size**-0.5
+        distribution = self._distribution
+        error = size**-0.5
         low, high = self._low - MARGIN * error, self._high + MARGIN * error
-        if isinstance(law, Normal):
+        if isinstance(distribution, Normal):
             edges = (
                 np.linspace(low, high, int((high - low) / (2 * error)) + 2)
-                * law.checked_sd({})[0]
+                * distribution.checked_sd({})[0]
                 * size
             )
-            if self.setting.utility.jumps:
+            if self.scenario.utility.jumps:
                 edges = with_jumps(edges, partial(self._verdicts, size), 4)
             totals, widths = gauss_rule(edges, self._points)
-            return totals, law.log_base(totals, size) + log(widths)
-        ends = np.clip([low, high], 0, np.pi if isinstance(law, Binomial) else np.inf) / 2
-        first, last = size * (np.sin(ends) if isinstance(law, Binomial) else ends) ** 2
+            return totals, distribution.log_base(totals, size) + log(widths)
+        ends = np.clip([low, high], 0, np.pi if isinstance(distribution, Binomial) else np.inf) / 2
+        first, last = size * (np.sin(ends) if isinstance(distribution, Binomial) else ends) ** 2
         if last - first > MAX_OUTCOMES:
             raise Intractable("there are too many outcomes")
-        last = min(last + 20, size) if isinstance(law, Binomial) else last + 20
+        last = min(last + 20, size) if isinstance(distribution, Binomial) else last + 20
         totals = np.arange(max(0, int(first) - 20), int(last) + 1, dtype=float)
-        return totals, law.log_base(totals, size)
+        return totals, distribution.log_base(totals, size)
 
     def values(self, size: int) -> Floats:
         """(curves,)"""
         totals, base = self._outcomes(size)
         statistics = np.column_stack([totals, np.full(len(totals), size)])
-        truth, evidence, _ = self.setting.posteriors(statistics, self._design, LOST)
+        truth, evidence, _ = self.scenario.posteriors(statistics, self._design, LOST)
         chances = softmax(evidence + base)
         likely = chances > 1e-17
         ending = self._ending(totals[likely], size, truth[likely])
-        return self.setting.utility.values(ending) @ chances[likely]
+        return self.scenario.utility.values(ending) @ chances[likely]
 
 
-def sums_for(setting: Setting, sizes: Ints) -> Sums:
+def sums_for(scenario: Scenario, sizes: Ints) -> Sums:
     """Raises `Intractable` unless a second, coarser rule gives the same values."""
-    laws, priors = setting.groups.laws, [setting.design, *setting.analysts * setting.needs_beliefs]
-    if not setting.utility.summable:
+    distributions = scenario.groups.distributions
+    priors = [scenario.design, *(scenario.analysts if scenario.needs_beliefs else [])]
+    if not scenario.utility.summable:
         raise Intractable("this utility needs the true parameters of each trial")
-    if len(laws) != 1 or laws[0].width == 3:
+    if len(distributions) != 1 or distributions[0].width == 3:
         raise Intractable("the data are more than one count, or one mean with a known `sd`")
     for prior in priors:
         if prior.drawn:
@@ -179,9 +190,9 @@ def sums_for(setting: Setting, sizes: Ints) -> Sums:
             raise Intractable("a prior has too many values")
     tried = sizes[[0, len(sizes) // 2, -1]].tolist()
     for rule in RULES:
-        fine, coarse = (Sums(setting, int(sizes[-1]), points) for points in rule)
+        fine, coarse = (Sums(scenario, int(sizes[-1]), points) for points in rule)
         one, other = (np.array([each.values(size) for size in tried]) for each in (fine, coarse))
-        slack = TOLERANCE * setting.utility.is_chance + 1e-12 * np.abs(one).max()
+        slack = TOLERANCE * scenario.utility.is_chance + 1e-12 * np.abs(one).max()
         if np.allclose(one, other, TOLERANCE, slack):
             return fine
     raise Intractable("the integrals do not settle, as where a quantity has a corner")
@@ -190,10 +201,15 @@ def sums_for(setting: Setting, sizes: Ints) -> Sums:
 class SummedSizes(Workload):
     """A model is one size, and its row holds each curve's value."""
 
-    block_size, model_bytes, model_seconds = 8, 1000, 0.003
+    block_size = 8
+    model_bytes = 1000
+    model_seconds = 0.003
 
     def __init__(self, name: str, sums: Sums, sizes: Ints) -> None:
-        self.name, self._sums, self._sizes, self.models = name, sums, sizes, len(sizes)
+        self.name = name
+        self.models = len(sizes)
+        self._sums = sums
+        self._sizes = sizes
 
     def evaluate(self, block: int, source: Any) -> Block:
         span = self.span(block)

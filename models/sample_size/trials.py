@@ -13,10 +13,10 @@ from mocu.errors import located
 from mocu.inputs.priors import JointPrior
 from mocu.inputs.priors.joint import Values
 from mocu.inputs.quantities import Quantity
-from mocu.models.sample_size.draws import Draws, Runs
+from mocu.models.sample_size.draws import ImportanceDraws, Runs
+from mocu.models.sample_size.scenario import Scenario
 from mocu.models.sample_size.schema import SampleSize
-from mocu.models.sample_size.setting import Setting
-from mocu.models.sample_size.utilities import Decision, Ending
+from mocu.models.sample_size.utilities import ChosenOperator, Ending
 from mocu.sampling.quadrature import even_rule
 from mocu.workload import Block, Workload
 
@@ -30,68 +30,76 @@ class Trials(Workload):
 
     too_large = "Use fewer `simulations`."
 
-    def __init__(self, name: str, spec: SampleSize, setting: Setting, sizes: Ints) -> None:
-        self.name, self.setting, self.sizes, self.models = name, setting, sizes, spec.simulations
-        pilot = {key: values[:PILOT_TRIALS] for key, values in setting.pilot.items()}
-        pilots = setting.groups.simulate(pilot, sizes, np.random.default_rng([setting.seed, 2]))
-        self.draws: list[Draws] = []
-        for k, prior in enumerate(setting.analysts if setting.needs_beliefs else []):
-            with located(f"expert {setting.experts[k]!r}" if setting.experts else None):
-                self.draws.append(Draws(setting, prior, pilots, spec.draws))
+    def __init__(self, name: str, spec: SampleSize, scenario: Scenario, sizes: Ints) -> None:
+        self.name = name
+        self.scenario = scenario
+        self.sizes = sizes
+        self.models = spec.simulations
+        pilot = {key: values[:PILOT_TRIALS] for key, values in scenario.pilot.items()}
+        pilots = scenario.groups.simulate(pilot, sizes, np.random.default_rng([scenario.seed, 2]))
+        self.draws: list[ImportanceDraws] = []
+        for k, prior in enumerate(scenario.analysts if scenario.needs_beliefs else []):
+            with located(f"expert {scenario.experts[k]!r}" if scenario.experts else None):
+                self.draws.append(ImportanceDraws(scenario, prior, pilots, spec.draws))
         self.shared_noise = any(each.sampled for each in self.draws)
         """The trials of a block share the error of its draws."""
-        if self.draws and (not sizes[0] or isinstance(setting.utility, Decision)):
-            self._before = np.array([self._mean_row(prior, None) for prior in setting.analysts])
-        if isinstance(setting.utility, Decision):
-            setting.utility.pair(self._before, self._mean_row(setting.design, setting.given))
+        if self.draws and (not sizes[0] or isinstance(scenario.utility, ChosenOperator)):
+            self._before = np.array([self._mean_row(prior, None) for prior in scenario.analysts])
+        if isinstance(scenario.utility, ChosenOperator):
+            scenario.utility.pair(self._before, self._mean_row(scenario.design, scenario.given))
         start = time.perf_counter()
         rows = self._rows(pilot, pilots, 0)
         self.model_seconds = (time.perf_counter() - start) / PILOT_TRIALS / 8  # blocks are larger
         self.model_bytes = 8 * (rows.shape[1] + 2)
         # By a rule and not by a clock, because the draws depend on the blocks.
-        slow = setting.by_function and not spec.vectorized
+        slow = scenario.by_function and not spec.vectorized
         blocks = BLOCKS[1] if slow else int(np.clip(self.models // BLOCK_SIZES[0], *BLOCKS))
         self.block_size = min(-(-self.models // blocks), BLOCK_SIZES[1])
 
     def _mean_row(self, prior: JointPrior, given: Quantity | None) -> Floats:
-        setting, nothing = self.setting, np.zeros((1, self.setting.groups.width))
-        values, weights = even_rule(prior, PRIOR_DRAWS, setting.seed)
+        scenario = self.scenario
+        nothing = np.zeros((1, self.scenario.groups.width))
+        values, weights = even_rule(prior, PRIOR_DRAWS, scenario.seed)
         weights = weights * given.holds(values) if given else weights
-        return setting.posteriors(nothing, setting.models(values, log(weights)), 1e-12).beliefs[0]
+        return scenario.posteriors(nothing, scenario.models(values, log(weights)), 1e-12).beliefs[0]
 
     def _beliefs(self, runs: list[Runs], statistics: Floats, size: int) -> Floats:
         """(analysts, trials, features), at the size with this number."""
         if not self.sizes[size]:
             return np.repeat(self._before[:, None], len(statistics), axis=1)
         back: Any = slice(None)
-        if self.setting.groups.counts:
+        if self.scenario.groups.counts:
             distinct, back = distinct_rows(statistics.astype(np.int64))
             statistics = distinct.astype(float)
         pairs = zip(self.draws, runs, strict=True)
         return np.array([draws.beliefs(own, statistics, size)[back] for draws, own in pairs])
 
     def _rows(self, truths: Values, statistics: Floats, block: int) -> Floats:
-        setting, utility = self.setting, self.setting.utility
+        scenario = self.scenario
+        utility = self.scenario.utility
         utility.check(truths)
-        truth, runs = utility.features(truths), [each.runs(block) for each in self.draws]
-        beliefs, columns = np.zeros((len(setting.analysts), *truth.shape)), []
+        truth = utility.features(truths)
+        runs = [each.runs(block) for each in self.draws]
+        beliefs = np.zeros((len(scenario.analysts), *truth.shape))
+        columns = []
         for k, size in enumerate(self.sizes.tolist()):
             if self.draws:
                 beliefs = self._beliefs(runs, statistics[k], k)
-            data = truths | setting.groups.seen(statistics[k], size)
+            data = truths | scenario.groups.seen(statistics[k], size)
             ending = Ending(
-                data, beliefs, None if setting.coherent else truth, (setting.seed, 3, block)
+                data, beliefs, None if scenario.coherent else truth, (scenario.seed, 3, block)
             )
             columns.append(utility.values(ending))
         limit = (
-            utility.values(setting.in_the_limit(truths)) if setting.has_limit else 0 * columns[0]
+            utility.values(scenario.in_the_limit(truths)) if scenario.has_limit else 0 * columns[0]
         )
         return np.ascontiguousarray(np.vstack([*columns, limit]).T)
 
     def evaluate(self, block: int, source: Any) -> Block:
-        span, rng = self.span(block), np.random.default_rng([self.setting.seed, 0, block])
-        truths = self.setting.truths(len(span), rng)
-        rows = self._rows(truths, self.setting.groups.simulate(truths, self.sizes, rng), block)
+        span = self.span(block)
+        rng = np.random.default_rng([self.scenario.seed, 0, block])
+        truths = self.scenario.truths(len(span), rng)
+        rows = self._rows(truths, self.scenario.groups.simulate(truths, self.sizes, rng), block)
         return Block(span.start, np.zeros(len(span)), rows, np.zeros(len(span)))
 
 

@@ -14,11 +14,13 @@ import numpy as np
 from mocu.arrays import Floats, Ints
 from mocu.errors import InputError, suggestion
 from mocu.inputs.quantities import Quantity
-from mocu.inputs.user_code import Columns
+from mocu.inputs.user_code import Columns, count_of
 from mocu.models.sample_size.groups import Groups
 from mocu.models.sample_size.schema import UTILITIES, SampleSize
 
-CHANCE, SQUARES, FIRST = 0, 1, 2
+CHANCE = 0
+SQUARES = 1
+FIRST = 2
 TIE = 1e-9
 
 
@@ -56,7 +58,11 @@ class Utility(ABC):
 
         self.hypothesis = quantity("hypothesis", spec.hypothesis) if spec.hypothesis else None
         self.of = [quantity("of", each) for each in spec.of]
-        self.of = self.of or [law.mean for law in groups.laws if len(groups.laws) == 1]
+        self.of = self.of or [
+            distribution.mean
+            for distribution in groups.distributions
+            if len(groups.distributions) == 1
+        ]
         self._payoffs = [quantity(f"operator {k!r}", x) for k, x in spec.operators.items()]
         self._centres = [float(np.median(each.finite(pilot))) for each in self.of]
         self._estimates = slice(FIRST, FIRST + len(self.of))
@@ -70,7 +76,7 @@ class Utility(ABC):
 
     def features(self, models: Columns) -> Floats:
         """(models, features)"""
-        zeros = np.zeros(len(next(iter(models.values()))))
+        zeros = np.zeros(count_of(models))
         holds = self.hypothesis.holds(models) if self.hypothesis else zeros
         centred = [each(models) - c for each, c in zip(self.of, self._centres, strict=True)]
         with np.errstate(over="ignore"):
@@ -111,14 +117,16 @@ class Utility(ABC):
 
 
 class Discrimination(Utility):
-    measure, is_chance = "expected posterior chance of the hypothesis", True
+    measure = "expected posterior chance of the hypothesis"
+    is_chance = True
 
     def values(self, ending: Ending) -> Floats:
         return ending.beliefs[..., CHANCE]
 
 
 class Quadratic(Utility):
-    measure, sign = "expected squared error", -1
+    measure = "expected squared error"
+    sign = -1
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         super().__init__(spec, groups, pilot)
@@ -126,7 +134,8 @@ class Quadratic(Utility):
             raise InputError("with several groups, `of` must name the quantity to estimate.")
 
     def values(self, ending: Ending) -> Floats:
-        means, truth = ending.beliefs[..., self._estimates], ending.expected
+        means = ending.beliefs[..., self._estimates]
+        truth = ending.expected
         cross = (means * (means - 2 * truth[:, self._estimates])).sum(axis=-1)
         return (truth[:, SQUARES] + cross).clip(0)
 
@@ -135,7 +144,8 @@ class Asymmetric(Quadratic):
     """`under` or `over` for each unit of error. The best estimate is a quantile, which a belief
     holds in place of the mean, with its expected loss in place of the squares."""
 
-    measure, summable = "expected loss", False
+    measure = "expected loss"
+    summable = False
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         super().__init__(spec, groups, pilot)
@@ -150,7 +160,8 @@ class Asymmetric(Quadratic):
         return np.maximum(self._over * errors, -self._under * errors)
 
     def summed(self, weights: Floats, features: Floats) -> Floats:
-        sums, values = weights @ features, features[:, FIRST]
+        sums = weights @ features
+        values = features[:, FIRST]
         wanted = sums[:, -1:] * self._under / (self._under + self._over)
         below = weights.cumsum(axis=1) < wanted
         estimates = values[below.sum(axis=1).clip(max=len(values) - 1)]
@@ -168,10 +179,11 @@ class Asymmetric(Quadratic):
         return self._loss(ending.beliefs[..., FIRST] - ending.truth[:, FIRST])
 
 
-class Decision(Utility):
+class ChosenOperator(Utility):
     """The true utility of the operator that the analyst then chooses."""
 
-    measure, jumps = "expected utility", True
+    measure = "expected utility"
+    jumps = True
     _first: tuple[Ints, Floats] | None = None
 
     def pair(self, beliefs: Floats, truth: Floats) -> None:
@@ -191,7 +203,10 @@ class Decision(Utility):
 
 
 class Agreement(Utility):
-    measure, is_chance, jumps, joint = "chance that the experts agree", True, True, True
+    measure = "chance that the experts agree"
+    is_chance = True
+    jumps = True
+    joint = True
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         super().__init__(spec, groups, pilot)
@@ -208,12 +223,14 @@ class Agreement(Utility):
 class Own(Utility):
     """The user's expression or function of the truth, the data and the posterior."""
 
-    measure, summable = "expected utility", False
+    measure = "expected utility"
+    summable = False
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         super().__init__(spec, groups, pilot)
-        self._added = ["chance"] * bool(self.hypothesis)
-        self._added += ["posterior_mean", "posterior_sd"] * (len(self.of) == 1)
+        self._added = ["chance"] if self.hypothesis else []
+        if len(self.of) == 1:
+            self._added += ["posterior_mean", "posterior_sd"]
         offered = [*groups.names, *self._added, "rng"]
         if clash := set(offered) & set(spec.parameters):
             raise InputError(f"a parameter cannot be called {min(clash)!r}: that name is taken.")
@@ -247,7 +264,9 @@ class Own(Utility):
 
 
 class Assurance(Own):
-    measure, is_chance, jumps = "assurance", True, True
+    measure = "assurance"
+    is_chance = True
+    jumps = True
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         super().__init__(spec, groups, pilot)
@@ -268,6 +287,6 @@ class Assurance(Own):
 
 
 def utility_of(spec: SampleSize, groups: Groups, pilot: Columns) -> Utility:
-    kinds = Discrimination, Assurance, Agreement, Decision, Quadratic, Asymmetric
+    kinds = Discrimination, Assurance, Agreement, ChosenOperator, Quadratic, Asymmetric
     named: dict[Any, Any] = dict(zip(UTILITIES, kinds, strict=True))
     return (named[spec.utility] if spec.built_in else Own)(spec, groups, pilot)

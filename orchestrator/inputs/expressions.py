@@ -92,7 +92,8 @@ class Expression:
     """
 
     def __init__(self, text: str, offered: Collection[str]) -> None:
-        self.text, self._quoted = text, dict[str, str]()
+        self.text = text
+        self._quoted = dict[str, str]()
         self.names: list[str] = []
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"an expression may have {MAX_CHARACTERS:,} characters.")
@@ -195,7 +196,8 @@ class Expression:
             return value, {node.id: 1.0} if node.id in by else {}
         (function, *derivatives), nodes = self._step(node)
         arguments, inner = zip(*(self._walk(part, values, by) for part in nodes), strict=True)
-        value, slopes = function(*arguments), Slopes()
+        value = function(*arguments)
+        slopes = Slopes()
         for derivative, below in zip(derivatives, inner, strict=False):
             outer = derivative(*arguments, value) if below else 0.0
             for name, slope in below.items():

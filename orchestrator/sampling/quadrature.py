@@ -1,19 +1,26 @@
-"""Weighted models for averaging over a prior: Gauss rules, or scrambled Sobol points."""
+"""Integration: weighted models of a prior, and composite Gauss rules on a line."""
 
+from collections.abc import Callable
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from mocu.arrays import Floats
+from mocu.arrays import Floats, Ints
 from mocu.inputs.priors.joint import JointPrior, Values
 
 MAX_GAUSS_POINTS = 64
 MIN_GAUSS_POINTS = 5
+SECTIONS = 64
+ROUNDS = 6
+"""A jump is placed to within SECTIONS^−ROUNDS of the distance between probes."""
+
+_legendre = cache(np.polynomial.legendre.leggauss)
 
 
-class Rule(NamedTuple):
+class Nodes(NamedTuple):
     values: Values
     weights: Floats
     method: str
@@ -34,20 +41,21 @@ class SobolScores:
         return ndtri(self._sobol.random(drawn)[:count].clip(1e-12, 1 - 1e-12))
 
 
-def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) -> Rule:
+def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) -> Nodes:
     """At most `limit` weighted models for averaging a smooth function.
 
     A `trial` above 0 gives another rule, no better, to show how far the average can be trusted.
     """
-    atoms, continuous = prod(prior.radices), prior.dimension - len(prior.radices)
+    atoms = prod(prior.radices)
+    continuous = prior.dimension - len(prior.radices)
     points = min(MAX_GAUSS_POINTS, int((limit // atoms) ** (1 / max(continuous, 1)) + 1e-9))
     if points >= (MIN_GAUSS_POINTS if continuous else 1):
         if trial and continuous:
             points -= max(1, points // 8)
         listed = prior.listed(range(atoms * points**continuous), points)
-        return Rule(*listed, "quadrature" if continuous else "exact")
+        return Nodes(*listed, "quadrature" if continuous else "exact")
     scores = SobolScores(prior.dimension, seed + 7919 * trial).take(limit)
-    return Rule(prior.at(scores), np.full(limit, 1 / limit), "quasi-Monte Carlo")
+    return Nodes(prior.at(scores), np.full(limit, 1 / limit), "quasi-Monte Carlo")
 
 
 def even_rule(prior: JointPrior, limit: int, seed: int = 0) -> tuple[Values, Floats]:
@@ -59,3 +67,28 @@ def even_rule(prior: JointPrior, limit: int, seed: int = 0) -> tuple[Values, Flo
         return prior.listed(range(prod(prior.radices)))
     scores = SobolScores(prior.dimension, seed).take(half := limit // 2)
     return prior.at(np.vstack([scores, -scores])), np.full(2 * half, 0.5 / half)
+
+
+def gauss_rule(edges: Floats, points: int) -> tuple[Floats, Floats]:
+    """Places and weights, with so many Gauss–Legendre `points` in each panel."""
+    places, weights = _legendre(points)
+    half = np.diff(edges)[:, None] / 2
+    return (edges[:-1, None] + half * (places + 1)).ravel(), (half * weights).ravel()
+
+
+def divided(edges: Floats, pieces: Ints | int) -> Floats:
+    """Each panel cut into so many equal pieces."""
+    ends = np.cumsum(np.append(0, np.broadcast_to(pieces, len(edges) - 1)))
+    return np.interp(np.arange(ends[-1] + 1), ends, edges)
+
+
+def with_jumps(edges: Floats, labels: Callable[[Floats], Floats], probes: int) -> Floats:
+    """More edges, where `labels` (..., places) changes. Each panel is probed at so many places."""
+    places = divided(edges, probes)[None]
+    for _ in range(ROUNDS + 1):
+        found = labels(places.ravel()).reshape(-1, *places.shape)
+        rows, columns = np.nonzero((found[..., 1:] != found[..., :-1]).any(axis=0))
+        if not 0 < len(rows) <= len(edges):  # with so many, a second rule will show the error
+            return edges
+        places = np.linspace(places[rows, columns], places[rows, columns + 1], SECTIONS + 1, axis=1)
+    return np.union1d(edges, places[:, SECTIONS // 2])

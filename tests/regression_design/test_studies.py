@@ -213,7 +213,7 @@ def test_workloads_queries_and_replies_can_travel(monkeypatch):
     monkeypatch.setattr(Shard, "reduce", by_wire)
     monkeypatch.setattr(averages.Averages, "evaluate", evaluate)
     assert solve(**keys, runs=9).to_dict() == here.to_dict()
-    assert sent >= {"Means", "Derivatives", "Sensitivity", "Exchanges"}
+    assert sent >= {"CriterionMeans", "Derivatives", "Sensitivity", "Exchanges"}
 
 
 def test_the_run_sheet_is_the_exact_design_in_seeded_order():
@@ -269,4 +269,12 @@ def test_the_plot_is_the_sensitivity():
 @pytest.mark.parametrize("quantity", ["auc", "tmax", "cmax"])
 def test_the_plot_of_a_singular_design_stays_under_its_line(quantity):
     answer = compartment(criterion={"type": "c", "of": quantity})
-    assert answer.profiles.along(0)[1].max() == approx(answer.value, rel=1e-5)
+    heights = next(iter(answer.figures().values())).axes[0].lines[0].get_ydata()
+    assert heights.max() == approx(answer.value, rel=1e-5)
+
+
+def test_cost_and_sd_may_be_functions():
+    keys = {"formula": "x", "factors": {"x": interval(0, 1, points=11)}, "budget": 100}
+    written = solve(**keys, cost="1 + 3 * x", sd="1 + 4 * x")
+    coded = solve(**keys, cost=lambda x: 1 + 3 * x, sd=lambda x: 1 + 4 * x)
+    assert (coded.value, coded.exact.design) == (approx(written.value), written.exact.design)

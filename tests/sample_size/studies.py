@@ -11,7 +11,8 @@ def beta(a, b):
     return {"distribution": "beta", "a": a, "b": b}
 
 
-RATE = {"parameters": {"theta": beta(6, 10)}, "binomial": "theta", "hypothesis": "theta < 0.5"}
+COUNT = {"parameters": {"theta": beta(6, 10)}, "binomial": "theta"}
+RATE = COUNT | {"hypothesis": "theta < 0.5"}
 EFFECT = {"parameters": {"delta": normal(0.3, 0.2)}, "normal": "delta", "sd": 2}
 SIGNIFICANT = {"utility": "assurance", "success": "observed > 1.959964 * se"}
 ADOPT = {"utility": "decision", "operators": {"adopt": "1e5 * delta", "keep": 0}}

@@ -9,9 +9,13 @@ from mocu import examples
 from tests.sample_size.studies import ADOPT, EFFECT, RATE, SIGNIFICANT, beta, normal, run
 
 DISCRIMINATION = {
-    0: 0.8491210938, 10: 0.8803754781, 50: 0.9248687213, 100: 0.9433750065, 200: 0.9585309648,
+    0: 0.8491210938,
+    10: 0.8803754781,
+    50: 0.9248687213,
+    100: 0.9433750065,
+    200: 0.9585309648,
     500: 0.9731832359,
-}  # fmt: skip
+}
 
 
 def test_discrimination_for_a_rate():

@@ -10,11 +10,12 @@ from scipy import special, stats
 import mocu
 from mocu.engine.threads import ThreadBackend
 from mocu.errors import ConvergenceError
-from mocu.models.sample_size.groups import apportioned
+from mocu.experiments.trials import apportioned
 from mocu.models.sample_size.posteriors import weighed
-from mocu.models.sample_size.smoothing import smoother, spread_over
+from mocu.models.sample_size.smoothing import evenly_chosen, smoother
 from tests.sample_size.studies import (
     ADOPT,
+    COUNT,
     EFFECT,
     RATE,
     SIGNIFICANT,
@@ -35,7 +36,7 @@ SLAB = {"parameters": {"delta": {"mixture": [0, normal(0, 1)]}}, "hypothesis": "
     [
         RATE | {"utility": "discrimination"},
         RATE | {"utility": "assurance", "level": 0.9},
-        RATE | {"utility": "quadratic", "of": "logit(theta)", "design_prior": {"theta": 0.2}},
+        COUNT | {"utility": "quadratic", "of": "logit(theta)", "design_prior": {"theta": 0.2}},
         EFFECT | ADOPT,
         EFFECT | ADOPT | VAGUE,
         EFFECT | VAGUE | {"utility": "assurance", "hypothesis": "delta > 0"},
@@ -72,8 +73,11 @@ def test_two_arms_with_flat_analysis_priors():
     advice = run(
         parameters={"p": beta(1, 1), "q": beta(1, 1)},
         design_prior={"p": beta(30, 70), "q": beta(18, 22)},
-        groups=ARMS, utility="assurance", hypothesis="q > p", sizes=[90, 600],
-    )  # fmt: skip
+        groups=ARMS,
+        utility="assurance",
+        hypothesis="q > p",
+        sizes=[90, 600],
+    )
     assert_close(advice, assurance)
 
 
@@ -151,9 +155,7 @@ class Travelling(ThreadBackend):
 
 @pytest.mark.parametrize("method", ["exact", "simulation"])
 def test_the_back_end_changes_nothing(method):
-    keys = study(
-        RATE, SIMULATED, utility="discrimination", sizes={"high": 90}, target=0.9, method=method
-    )
+    keys = study(RATE, utility="discrimination", sizes={"high": 90}, target=0.9, method=method)
     with ThreadBackend(1) as one, Travelling(3) as three:
         assert mocu.run(keys, backend=one).to_dict() == mocu.run(keys, backend=three).to_dict()
 
@@ -184,7 +186,7 @@ def test_fixed_shares_add_up_and_never_fall(parts, sizes):
 
 @given(st.sets(st.integers(1, 10**9), min_size=1), st.integers(8, 30))
 def test_points_are_distinct_candidates_with_both_ends(sizes, points):
-    chosen = spread_over(np.array(sorted(sizes)), points).tolist()
+    chosen = evenly_chosen(np.array(sorted(sizes)), points).tolist()
     assert chosen == sorted(set(chosen) & sizes)
     assert (len(chosen), chosen[0], chosen[-1]) == (min(points, len(sizes)), min(sizes), max(sizes))
 
@@ -204,7 +206,7 @@ def test_a_tie_without_data_goes_to_the_first_operator(method):
         ({"adopt": "delta", "keep": 0}, 0.3),
     ):
         keys = {"utility": "decision", "operators": operators, "sizes": 9, "method": method}
-        assert run(EFFECT, VAGUE, keys, simulations=100).without_data == pytest.approx(value)
+        assert run(EFFECT, VAGUE, keys).without_data == pytest.approx(value)
 
 
 def test_the_stated_error_covers_that_of_few_draws():

@@ -31,7 +31,15 @@ RATE = {"normal": None, "sd": None, "binomial": "delta"}
         ({"utility": lambda n: [n, n]}, "one number"),
         ({"utility": "n", "parameters": {"delta": 1, "n": 2}}, "that name is taken"),
         ({"success": "observed > 0"}, "goes with the utility 'assurance'"),
-        ({"under": 3}, "go with the utility 'asymmetric'"),
+        ({"under": 3}, "goes with the utility 'asymmetric'"),
+        ({"hypothesis": "delta > 0"}, "`hypothesis` goes with the utility 'discrimination' or"),
+        ({"operators": {"a": 0, "b": "delta"}}, "`operators` goes with"),
+        ({"utility": "discrimination", "hypothesis": "delta > 0", "of": "delta"}, "`of` goes"),
+        (SIGNIFICANT | {"level": 0.9}, "`level` has no effect"),
+        (SIGNIFICANT | {"experts": [{"name": "a"}]}, "`experts` have no effect"),
+        ({"allocation": "random"}, "goes with `groups`"),
+        ({"method": "exact", "simulations": 500}, "no effect on exact sums"),
+        ({"design": {"tolerance": 1}}, "`tolerance` does not apply"),
         ({"sd": None}, "goes with `sd`"),
         ({"sd": -1}, "sd"),
         ({"sd": "delta"}, "not a positive number"),
@@ -100,3 +108,10 @@ def test_functions_are_found_in_the_file(cli, tmp_path):
         'utility="hits"\nsizes={high=50}\ntarget=30\nsimulations=100'
     )
     assert cli.json("run", "s.toml", "--actors", 0)["size"] in (30, 31)
+
+
+@pytest.mark.parametrize("example", ["discrimination_size", "compartment_design"])
+@pytest.mark.parametrize("option", [("--policy", "dp"), ("--policy", "greedy"), ("--horizon", 2)])
+def test_options_of_sequential_studies_are_refused(cli, example, option):
+    refusal = cli.refusal("run", examples.FOLDER / f"{example}.toml", *option)
+    assert f"`{option[0][2:]}` does not apply" in " ".join(refusal.split())

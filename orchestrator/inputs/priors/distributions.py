@@ -84,7 +84,8 @@ def frozen(name: Any, arguments: Mapping[str, Any]) -> Any:
         return name
     if found := _friendly(name, arguments):
         name, arguments = found[0].scipy(*found[1])
-    families, key = _families(), name.strip().casefold().removeprefix("scipy.stats.")
+    families = _families()
+    key = name.strip().casefold().removeprefix("scipy.stats.")
     if key not in families:
         choices = [*_FRIENDLY, "beta", *families]
         raise InputError(f"there is no distribution {name!r}. {suggestion(key, choices)}")
@@ -137,13 +138,16 @@ def at_scores(
     with np.errstate(all="ignore"):
         if bounds:
             below, between, above = _masses(frozen(name, arguments), bounds)
-            under, over = below + between * ndtr(scores), above + between * ndtr(-scores)
+            under = below + between * ndtr(scores)
+            over = above + between * ndtr(-scores)
             scores = np.where(under < over, ndtri(under), -ndtri(over))
         if (found := _friendly(name, arguments)) and found[0].shortcut:
             values = found[0].shortcut(scores, *found[1])
         else:
             # Each tail from its own side, where its chance is not rounded to 1.
-            distribution, upper, tail = frozen(name, arguments), scores > 0, ndtr(-np.abs(scores))
+            distribution = frozen(name, arguments)
+            upper = scores > 0
+            tail = ndtr(-np.abs(scores))
             if any(map(np.ndim, arguments.values())):
                 values = np.where(upper, distribution.isf(tail), distribution.ppf(tail))
             else:

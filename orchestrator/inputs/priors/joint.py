@@ -51,6 +51,8 @@ class JointPrior:
         self._files: dict[Path, tuple[int, Draws]] = {}
         self._priors = dict(parameters)
         self._transforms: dict[str, _Transform] = {}
+        self.parents: set[str] = set()
+        """Parameters on which the priors of others depend."""
         self._choices: dict[str, int] = {}
         """The coordinate of each parameter that takes one of a few values."""
         for name, prior in parameters.items():
@@ -104,12 +106,12 @@ class JointPrior:
                 return lambda point, _: np.repeat(atoms, len(point.scores))
             k = self._add(weights)
             return lambda point, _: atoms[point.atoms[k]]
-        arguments = _arguments(prior, self._transforms)
+        linked = _linked(prior, self._transforms)
+        self.parents.update(name for each in linked.values() for name in each.names)
         flat = str(prior.distribution).casefold().endswith("uniform")
         k = self._add(uniform=flat) if shared is None else shared
-        distribution, bounds = prior.distribution, prior.bounds
         return lambda point, known: at_scores(
-            distribution, arguments(known), point.scores[:, k], bounds
+            prior.distribution, _arguments(prior, linked, known), point.scores[:, k], prior.bounds
         )
 
     def _choice(self, parts: list[Prior], prior: Prior) -> int:
@@ -125,6 +127,7 @@ class JointPrior:
             raise InputError(
                 f"{prior.by!r} has {count} values, but the mixture has {len(parts)} components."
             )
+        self.parents.add(prior.by)
         return self._choices[prior.by]
 
     def _values(self, point: _Point) -> Values:
@@ -154,7 +157,7 @@ class JointPrior:
         for name, prior in self._priors.items():
             with located(f"parameter {name!r}"):
                 if prior.distribution is not None and not prior.grid:
-                    given = _arguments(prior, self.names)(values)
+                    given = _arguments(prior, _linked(prior, self.names), values)
                     total += log_density(prior.distribution, given, prior.bounds, values[name])
                 elif len(prior.values or ()) != 1:
                     raise InputError("only a named `distribution` has a density.")
@@ -163,11 +166,13 @@ class JointPrior:
     def along(self, line: int, scores: Floats) -> tuple[Values, float]:
         """For a prior with one continuous coordinate: the models at its `scores` under the
         numbered combination of atoms, and the chance of that combination."""
-        point, chance = _Point(np.repeat(scores[:, None], self.dimension, axis=1), {}), 1.0
+        point = _Point(np.repeat(scores[:, None], self.dimension, axis=1), {})
+        chance = 1.0
         for k, (chances, _) in enumerate(self.coordinates):
             if chances is not None:
                 line, level = divmod(line, len(chances))
-                point.atoms[k], chance = np.full(len(scores), level), chance * chances[level]
+                point.atoms[k] = np.full(len(scores), level)
+                chance = chance * chances[level]
         return self._values(point), chance
 
     def listed(self, models: range, points: int = 1) -> tuple[Values, Floats]:
@@ -176,7 +181,8 @@ class JointPrior:
         A continuous coordinate counts as a Gauss rule of so many `points`.
         """
         rest = np.arange(models.start, models.stop)
-        point, weights = _Point(np.zeros((len(rest), self.dimension)), {}), np.ones(len(rest))
+        point = _Point(np.zeros((len(rest), self.dimension)), {})
+        weights = np.ones(len(rest))
         for k, (chances, uniform) in reversed(list(enumerate(self.coordinates))):
             if chances is None:
                 scores, chances = _gauss_rule(points, uniform)
@@ -189,8 +195,8 @@ class JointPrior:
         return self._values(point), weights
 
 
-def _arguments(prior: Prior, earlier: Collection[str]) -> Callable[[Values], Values]:
-    """From the values of earlier parameters to the arguments of a distribution."""
+def _linked(prior: Prior, earlier: Collection[str]) -> dict[str, Expression]:
+    """Those arguments of a distribution that are written in terms of earlier parameters."""
     linked = {}
     for key, text in prior.arguments.items():
         if isinstance(text, str):
@@ -198,7 +204,11 @@ def _arguments(prior: Prior, earlier: Collection[str]) -> Callable[[Values], Val
                 advice = suggestion(text, earlier)
                 raise InputError(f"{text!r} is not an earlier parameter. {advice}")
             linked[key] = Expression(f"`{text}`" if text in earlier else text, earlier)
-    return lambda known: prior.arguments | {key: each(known) for key, each in linked.items()}
+    return linked
+
+
+def _arguments(prior: Prior, linked: Mapping[str, Expression], known: Values) -> Values:
+    return prior.arguments | {key: each(known) for key, each in linked.items()}
 
 
 def _continuous(prior: Prior) -> bool:

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.errors import InputError, located
-from mocu.inputs.expressions import Expression
+from mocu.errors import InputError, located, suggestion
 from mocu.inputs.priors import JointPrior
+from mocu.inputs.quantities import Quantity
 from mocu.models.regression_design.region import Region, region_of_factors, region_of_rows
 from mocu.models.regression_design.response import MATRIX, SCALE, Inputs, Response
 from mocu.models.regression_design.runs import Given, Source, read_candidates, read_runs
 from mocu.models.regression_design.schema import Criterion, Regression, RegressionDesign, Rival
 from mocu.models.regression_design.targets import Target, root_of, square, target_of
 from mocu.planning.design import Design
-from mocu.sampling.quadrature import Rule, smooth_rule
+from mocu.sampling.quadrature import Nodes, smooth_rule
 
 if TYPE_CHECKING:
     from mocu.models.regression_design.formulas import ModelMatrix
 
 NEGLIGIBLE = 1e-15
 """Quadrature reaches far into the tails, where a model may be undefined. Lighter nodes go."""
-NO_DRAWS = Rule({}, np.ones(1), "exact")
+NO_DRAWS = Nodes({}, np.ones(1), "exact")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Member:
     name: str | None
     weight: float
     response: Response
-    nodes: Rule
+    nodes: Nodes
     targets: tuple[Target, ...]
     precision: Floats
     """Rows A with A'A = R, the prior precision."""
@@ -41,21 +41,25 @@ class Member:
     """Runs already made, and their counts."""
 
 
-class Setting:
+class Specification:
     """A design's weights are shares of `size`: of the runs, or of the budget."""
 
     def __init__(self, model: RegressionDesign, design: Design) -> None:
-        self.model, self.seed = model, design.seed if model.seed is None else model.seed
+        self.model = model
+        self.seed = design.seed if model.seed is None else model.seed
         self.region = _region(model)
+        if model.budget and design.budget not in (None, model.budget):
+            raise InputError("give `budget` in [model] or in [design], not in both.")
         self.budget = model.budget or design.budget
+        if model.exact in ("rounding", "exchange") and not (self.budget or model.runs):
+            raise InputError("`exact` needs a size: give `runs`, or `cost` and `budget`.")
         if self.budget and model.cost is None:
             raise InputError("a `budget` needs `cost`, the cost of one run.")
         if self.budget and model.runs:
             raise InputError("give the size as `runs` or as a `budget`, not both.")
-        with located("cost"):
-            self._cost = (
-                None if model.cost is None else Expression(str(model.cost), self.region.names)
-            )
+        self._cost = None
+        if model.cost is not None:
+            self._cost = Quantity("cost", model.cost, self.region.names, model.functions)
         self.priced = self._cost is not None and (bool(self.budget) or not model.runs)
         sliding = {self.region.names[k] for k in self.region.intervals}
         self.cost_slides = self.priced and bool(self._cost and sliding & set(self._cost.names))
@@ -72,7 +76,7 @@ class Setting:
         self._places = [f"rival {name!r}" if model.rivals else None for name in self.names]
         self._matrices: list[ModelMatrix | None] = []
         self.priors: list[JointPrior] = []
-        self._nodes: list[Rule] = []
+        self._nodes: list[Nodes] = []
         self._responses: list[Response] = []
         for given, place in zip(self._given, self._places, strict=True):
             with located(place):
@@ -94,6 +98,8 @@ class Setting:
         self.candidates = self.inputs(self.region.points)
         total = sum(rival.weight for rival in rivals)
         self.members = [self._member(k, rival.weight / total) for k, rival in enumerate(rivals)]
+        if any(self._matrices):
+            self._require_parameters_used()
         self.informed = any(len(m.precision) or m.earlier for m in self.members)
         """Whether there is information beside the new runs, so that the optimum depends on N."""
         if self.informed and not (self.budget or model.runs):
@@ -101,6 +107,17 @@ class Setting:
                 "with a prior precision or earlier runs, the best design depends on its size. "
                 "Give `runs`, or `cost` and `budget`."
             )
+
+    def _require_parameters_used(self) -> None:
+        """A misspelt coefficient would otherwise lose its prior without a word."""
+        used = {name for prior in self.priors for name in prior.parents}
+        for member in self.members:
+            curves = (q for t in member.targets for q in t.quantities if isinstance(q, Quantity))
+            used |= member.response.uses.union(*(curve.names for curve in curves))
+        for name in (name for given in self._given for name in given.parameters):
+            if name not in used:
+                advice = suggestion(name, self.members[0].response.names)
+                raise InputError(f"parameters: nothing in the model uses {name!r}. {advice}")
 
     def _add(self, given: Regression) -> None:
         matrix = None
@@ -112,19 +129,24 @@ class Setting:
         prior = JointPrior(given.parameters)
         nodes = without_tails(smooth_rule(prior, self.model.draws, self.seed))
         columns = matrix.names if matrix else None
-        self._responses.append(Response(given, self.region, nodes.values, columns, self.model))
+        self._responses.append(
+            Response(given, self.region, nodes.values, columns, self.model.functions)
+        )
         self._matrices.append(matrix)
         self.priors.append(prior)
         self._nodes.append(nodes)
 
     def _member(self, k: int, weight: float) -> Member:
-        response, nodes, targets = self._responses[k], self._nodes[k], []
+        response, nodes = self._responses[k], self._nodes[k]
+        targets = []
         with located(self._places[k]):
             for criterion in self.model.criterion:
                 with located(f"criterion {criterion.name or criterion.type}"):
                     predicted = partial(self._predicted, criterion, k)
                     targets.append(
-                        target_of(criterion, response, nodes.values, self.model, predicted)
+                        target_of(
+                            criterion, response, nodes.values, self.model.functions, predicted
+                        )
                     )
             precision = _precision(self._given[k], response, nodes)
         if response.linear and all(target.fixed for target in targets):
@@ -149,7 +171,7 @@ class Setting:
     def costs(self, points: Floats) -> Floats | None:
         if self._cost is None:
             return None
-        costs = np.broadcast_to(self._cost(self.region.columns(points)), len(points))
+        costs = self._cost(self.region.columns(points))
         if not (good := np.isfinite(costs) & (costs > 0)).all():
             at = int(good.argmin())
             where = self.region.settings(points[[at]])[0]
@@ -165,7 +187,8 @@ class Setting:
 
     def inputs(self, points: Floats, per_cost: bool = True) -> list[Inputs]:
         """For each model. Under costs, f is scaled to what one unit of cost buys."""
-        columns, found = self.region.columns(points), []
+        columns = self.region.columns(points)
+        found = []
         listed = self.region.find(points) if any(self._matrices) else None
         for matrix, response in zip(self._matrices, self._responses, strict=True):
             shown = response.factors if response.linear else self._modelled
@@ -180,10 +203,10 @@ class Setting:
         return found
 
 
-def without_tails(nodes: Rule) -> Rule:
+def without_tails(nodes: Nodes) -> Nodes:
     kept = nodes.weights > NEGLIGIBLE * nodes.weights.max()
     values = {name: x[kept] for name, x in nodes.values.items()}
-    return Rule(values, nodes.weights[kept] / nodes.weights[kept].sum(), nodes.method)
+    return Nodes(values, nodes.weights[kept] / nodes.weights[kept].sum(), nodes.method)
 
 
 def _called(given: Any) -> str:
@@ -222,7 +245,7 @@ def _inherited(rival: Rival, model: RegressionDesign) -> Regression:
     return Regression.model_construct(**keys)
 
 
-def _precision(given: Regression, response: Response, nodes: Rule) -> Floats:
+def _precision(given: Regression, response: Response, nodes: Nodes) -> Floats:
     names, stated = response.names, given.prior_precision
     if given.prior_covariance is not None:
         with located("prior_covariance"):
@@ -232,12 +255,12 @@ def _precision(given: Regression, response: Response, nodes: Rule) -> Floats:
     with located("prior_precision"):
         if stated is not None and stated != "parameters":
             return root_of(square(stated, names))
-        spread = [name in nodes.values and np.ptp(nodes.values[name]) > 0 for name in names]
-        rows = np.zeros((sum(spread) if stated or response.linear else 0, len(names)))
+        uncertain = [name in nodes.values and np.ptp(nodes.values[name]) > 0 for name in names]
+        rows = np.zeros((sum(uncertain) if stated or response.linear else 0, len(names)))
         if len(rows):
-            draws = np.array([nodes.values[name] for name in np.array(names)[spread]])
+            draws = np.array([nodes.values[name] for name in np.array(names)[uncertain]])
             covariance = np.atleast_2d(np.cov(draws, aweights=nodes.weights, bias=True))
-            rows[:, spread] = _inverse_root(covariance)
+            rows[:, uncertain] = _inverse_root(covariance)
         elif stated:
             raise InputError("no coefficient has a prior with any spread in `parameters`.")
         return rows

@@ -12,9 +12,10 @@ from mocu.inputs.priors.joint import Values
 from mocu.inputs.quantities import Quantity
 from mocu.inputs.user_code import Columns
 from mocu.models.sample_size.groups import Groups
-from mocu.models.sample_size.posteriors import effective_draws, weighed
+from mocu.models.sample_size.posteriors import weighed
 from mocu.models.sample_size.schema import SampleSize
 from mocu.models.sample_size.utilities import Ending, Own, utility_of
+from mocu.sampling.weights import from_logs
 
 PILOT = 256
 MIN_CHANCE = 1e-4
@@ -48,9 +49,10 @@ def _prior(spec: SampleSize, replaced: Mapping[str, Prior], place: str | None) -
         return JointPrior({**spec.parameters, **replaced})
 
 
-class Setting:
+class Scenario:
     def __init__(self, spec: SampleSize, seed: int) -> None:
-        self.seed, self.experts = seed, [expert.name for expert in spec.experts]
+        self.seed = seed
+        self.experts = [expert.name for expert in spec.experts]
         require_distinct(self.experts, "experts")
         common = _prior(spec, {}, None)
         self.design = (
@@ -69,9 +71,9 @@ class Setting:
         self.utility = utility_of(spec, self.groups, self.pilot)
         for prior in self.analysts if spec.operators else []:
             self.utility.allow_ties(prior.sample(PILOT, np.random.default_rng([seed, 1])))
-        self.has_baseline = spec.built_in
-        """The utility has a value without data."""
         self.needs_beliefs = not isinstance(self.utility, Own) or self.utility.needs_beliefs
+        if spec.experts and not self.needs_beliefs:
+            raise InputError("`experts` have no effect, since nothing here uses a posterior.")
         own = self.utility.formula if isinstance(self.utility, Own) else None
         self.by_function = own is not None and own.is_function
         self.has_limit = spec.utility in ("assurance", "decision") and not self.by_function
@@ -81,13 +83,15 @@ class Setting:
         """Draws from the design prior."""
         if self.given is None:
             return self.design.sample(count, rng)
-        parts, found, tried = [], 0, 0
+        parts = []
+        found = tried = 0
         while found < count:
             more = min(10**6, int(1.2 * (count - found) * (tried + 1) / (found + 1)) + 16)
             drawn = self.design.sample(more, rng)
             holds = self.given.holds(drawn) > 0
             parts.append({name: values[holds] for name, values in drawn.items()})
-            found, tried = found + int(holds.sum()), tried + more
+            found += int(holds.sum())
+            tried += more
             if found + 20 < MIN_CHANCE * tried:
                 raise InputError(
                     f"{self.given.key}: {self.given.text!r} has a chance below {MIN_CHANCE:g} "
@@ -101,7 +105,7 @@ class Setting:
         natural = np.vstack([self.groups.natural(values), log_weights])
         features = self.utility.features(values)
         good = (np.abs(natural) < 1e100).all(axis=0) & (np.abs(features) < 1e200).all(axis=1)
-        weights = np.exp(log_weights - log_weights.max())
+        weights = from_logs(log_weights)
         if weights[~good].sum() > NEGLIGIBLE * weights.sum():
             worst = [np.argmax(weights * ~good)]
             culprit = {name: x[worst] for name, x in values.items()}
@@ -117,9 +121,11 @@ class Setting:
         last = features = None
         for rows, kept, weights, scale in weighed(statistics, models.natural, lost):
             if kept is not last or features is None:
-                last, features = kept, models.features.take(kept, axis=0)
+                last = kept
+                features = models.features.take(kept, axis=0)
             sums[rows] = summed = self.utility.summed(weights, features)
-            scales[rows], effective[rows] = scale, effective_draws(weights, summed[:, -1])
+            scales[rows] = scale
+            effective[rows] = summed[:, -1] ** 2 / np.vecdot(weights, weights)
         return Posteriors(sums / sums[:, -1:], scales + np.log(sums[:, -1]), effective)
 
     def in_the_limit(self, values: Columns) -> Ending:
