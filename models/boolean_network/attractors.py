@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mocu.models.boolean_network import logic
+from mocu.inputs import logic
 from mocu.models.boolean_network.basins import empty_basins, set_rule, trace
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.states import StateSpace
@@ -14,7 +14,7 @@ STEPS = 1000
 Attractor = list[tuple[str, ...]]
 
 
-def _rules(network: Network) -> list[logic.Expression]:
+def _rules(network: Network) -> list[logic.Proposition]:
     """Of a probabilistic gene, the likeliest rule."""
     return [
         max(rule.altered((), ()), key=lambda pair: pair[0])[1] for rule in network.rules.values()
@@ -47,9 +47,12 @@ def all_attractors(network: Network) -> tuple[int, list[Attractor]]:
 
 def sampled_attractors(network: Network) -> tuple[int, list[Attractor]]:
     """Those that random starts reach, and that repeat, within `STEPS` steps."""
-    rng, rules, everywhere = np.random.default_rng(0), _rules(network), (1 << STARTS) - 1
+    rng = np.random.default_rng(0)
+    rules = _rules(network)
+    everywhere = (1 << STARTS) - 1
     state = {gene: int.from_bytes(rng.bytes(STARTS // 8)) for gene in network.genes}
-    path, returned = [], 0
+    path = []
+    returned = 0
     for step in range(STEPS):
         values = [logic.evaluate(rule, state.__getitem__, everywhere) for rule in rules]
         state = dict(zip(network.genes, values, strict=True))

@@ -105,7 +105,9 @@ def settle(basins: Basins, nodes: int, cycles: int, escape: float, x: Floats, y:
         y[node] = escape * x[state[node]]
     roots = order[nodes - cycles : nodes]
     for root in roots:
-        power, weights, value = 1.0, 1.0, x[state[root]]
+        power = 1.0
+        weights = 1.0
+        value = x[state[root]]
         after = successor[root]
         while after != root:
             power *= stay

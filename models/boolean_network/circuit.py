@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats, Ints
+from mocu.inputs.logic import evaluate, names_in
 from mocu.kernels.simd import LANES, Lanes, kernel, load, step, store
-from mocu.models.boolean_network.logic import evaluate, genes_in
 from mocu.models.boolean_network.network import Mixture
 
 WORDS = 32
@@ -69,12 +69,13 @@ def compile_rules(
 ) -> tuple[Circuit, int]:
     """The circuit and its registers, for rules each given with the register of its first coin."""
     all_gates: list[tuple[int, int, int]] = []
-    spans, registers = [], spare
+    spans = []
+    registers = spare
     for rule, coin in rules:
         gates: list[tuple[int, int, int]] = []
         true = _Wire(1, gates, spare)
         wires = {
-            name: _Wire(2 * genes[name], gates, spare) for _, e in rule for name in genes_in(e)
+            name: _Wire(2 * genes[name], gates, spare) for _, e in rule for name in names_in(e)
         }
         values = [evaluate(expression, wires.__getitem__, true) for _, expression in rule]
         value = values[-1]
@@ -111,9 +112,16 @@ def _copy(source: Floats, start: int, target: Floats, to: int, registers: int) -
 
 @kernel
 def advance(
-    circuit: Circuit, networks: Ints, active: Ints, noise: Floats, signs: Floats,
-    registers: Floats, states: Floats, counts: Floats, planes: int,
-) -> None:  # fmt: skip
+    circuit: Circuit,
+    networks: Ints,
+    active: Ints,
+    noise: Floats,
+    signs: Floats,
+    registers: Floats,
+    states: Floats,
+    counts: Floats,
+    planes: int,
+) -> None:
     """Step each active network through all of `noise`. Arrays of doubles here hold only bits.
 
     networks: (networks, genes + sets), the rule of each gene and then each set that is counted.
@@ -143,10 +151,8 @@ def advance(
                     )
             _copy(registers, ahead, registers, 1, genes)
             for counted in range(sets if t % THINNING == THINNING - 1 else 0):
-                literal, counter = (
-                    _run(circuit, rules[genes + counted], registers, signs),
-                    counts[network, counted],
-                )
+                literal = _run(circuit, rules[genes + counted], registers, signs)
+                counter = counts[network, counted]
                 for word in range(0, WORDS, LANES):
                     carry = _read(registers, signs, literal, word)
                     for at in range(word, planes * WORDS, WORDS):

@@ -33,10 +33,8 @@ class Effort:
 def exact_seconds(network: Network, genes: Sequence[str]) -> float:
     """For one network on one core; infinite beyond the limits."""
     rules = (network.rules[gene] for gene in genes)
-    mixed, n = (
-        sum(isinstance(rule, Logical) and len(rule.mixture) > 1 for rule in rules),
-        len(genes),
-    )
+    mixed = sum(isinstance(rule, Logical) and len(rule.mixture) > 1 for rule in rules)
+    n = len(genes)
     if n > MAX_EXACT_GENES or (mixed and (n > 16 or 2 ** (n + mixed) > MAX_BRANCHES)):
         return inf
     if mixed:
@@ -88,7 +86,8 @@ def choose(
     if not listable:
         reason = "the class is too large to list"
     simulate = spec.method == "simulation" or simulated < exact
-    each, samples = simulated if simulate else exact, spec.samples
+    each = simulated if simulate else exact
+    samples = spec.samples
     if samples is None and size > SAMPLES[0] and (not listable or size * each > LIMIT_SECONDS):
         samples = min(max(2 ** int(log2(SAMPLED_SECONDS / each)), SAMPLES[0]), SAMPLES[1])
     asked = simulate == (spec.method == "simulation") and samples == spec.samples

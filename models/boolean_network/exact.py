@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from mocu.arrays import Floats, Ints, distinct_rows
+from mocu.inputs.logic import Proposition
 from mocu.kernels.simd import aligned
 from mocu.models.boolean_network import gmres
 from mocu.models.boolean_network.basins import Basins, States, empty_basins, set_rule
-from mocu.models.boolean_network.elimination import TOLERANCE, require_small, stationary
 from mocu.models.boolean_network.flips import convolve, flips
-from mocu.models.boolean_network.logic import Expression
+from mocu.models.boolean_network.gth import TOLERANCE, gth_stationary, require_small
 from mocu.models.boolean_network.network import Mixture
 from mocu.models.boolean_network.states import Function, Means, Noise, StateSpace
 
@@ -28,12 +28,13 @@ class Exact:
 
     def __init__(self, genes: Sequence[str], function: Function, noise: Noise) -> None:
         self._space = space = StateSpace(genes)
-        self._packed: Callable[[Expression], bytes] = lru_cache(8 * MEMO_BYTES // space.size)(
+        self._packed: Callable[[Proposition], bytes] = lru_cache(8 * MEMO_BYTES // space.size)(
             space.packed
         )
         self._flips = flips(noise.p, noise.convention, space.genes, noise.genes)
         values = space.values(function)
-        self._low, self._range = values.min(), np.ptp(values)
+        self._low = values.min()
+        self._range = np.ptp(values)
         self._target = aligned(space.size)
         self._target[:] = values = (values - self._low) / (self._range or 1.0)
         convolve(self._target, self._flips.spectrum)
@@ -54,8 +55,10 @@ class Exact:
         same = [numbers.setdefault(self._packed(rule[0][1]), len(numbers)) for rule in rules]
         networks, inverse = distinct_rows(np.array(same, np.int32)[networks])
         columns = np.frombuffer(b"".join(numbers), "<u4").reshape(len(numbers), -1)
-        basins, work = empty_basins(self._space.size), gmres.empty_krylov(self._space.size)
-        out, (escape, spectrum, _) = np.empty((len(networks), 2)), self._flips
+        basins = empty_basins(self._space.size)
+        work = gmres.empty_krylov(self._space.size)
+        out = np.empty((len(networks), 2))
+        (escape, spectrum, _) = self._flips
         gmres.solve(columns, networks, self._target, escape, spectrum, TOLERANCE, basins, work, out)
         for k in np.flatnonzero(~(out[:, 1] <= TOLERANCE)):
             out[k, 0] = self._eliminate(columns[networks[k]], basins, out[k, 1])
@@ -72,4 +75,4 @@ class Exact:
         chain: Floats = np.array(
             [np.bincount(node_after, chance[np.bitwise_count(states ^ s)]) for s in image]
         )
-        return float(stationary(chain) @ self._target[image])
+        return float(gth_stationary(chain) @ self._target[image])

@@ -8,7 +8,7 @@ import numpy as np
 from mocu.arrays import Floats, Ints, distinct_rows
 from mocu.errors import InputError, located
 from mocu.experiments.measurements import Axis
-from mocu.models.boolean_network import logic
+from mocu.inputs import logic
 from mocu.models.boolean_network.interventions import FIXING, Operator
 from mocu.models.boolean_network.network import Majority, Mixture, Network, Rule, always
 from mocu.models.boolean_network.readers.edges import sign_of
@@ -43,13 +43,15 @@ def _prior(doubt: Doubt, levels: int) -> Floats:
 
 def _with_candidates(network: Network, doubts: Sequence[Doubt]) -> Network:
     """Add the edges that may exist although the edge table lacks them."""
-    rules, edges = dict(network.rules), network.edges
+    rules = dict(network.rules)
+    edges = network.edges
     for k, doubt in enumerate(doubts, 1):
         if doubt.sign is None or doubt.edge is None:
             continue
         with located(f"uncertain[{k}]"):
             source, target = network.pair(doubt.edge)
-            rule, sign = rules[target], sign_of(str(doubt.sign))
+            rule = rules[target]
+            sign = sign_of(str(doubt.sign))
             if not isinstance(rule, Majority) or not sign or source in rule.signs:
                 raise InputError(
                     "`sign` is + or -, and adds an edge that an edge table lacks. For a gene with "
@@ -70,7 +72,7 @@ class Family:
             if doubt.gene is not None:
                 with located(f"uncertain[{k}]"):
                     candidates[network.gene(doubt.gene)] = [
-                        network.expression(rule) for rule in doubt.rules
+                        network.proposition(rule) for rule in doubt.rules
                     ]
         either = {
             gene: always(logic.AtLeast(1, tuple(rules))) for gene, rules in candidates.items()
@@ -90,7 +92,7 @@ class Family:
     def _parameter(self, doubt: Doubt) -> Parameter:
         if doubt.edge is None:
             assert doubt.gene
-            rules = tuple(always(self.network.expression(rule)) for rule in doubt.rules)
+            rules = tuple(always(self.network.proposition(rule)) for rule in doubt.rules)
             axis = Axis(f"rule of {doubt.gene}", tuple(f"rule {k + 1}" for k in range(len(rules))))
             return Parameter(axis, _prior(doubt, len(rules)), doubt.gene, "rule", rules=rules)
         source, target = self.network.edge(doubt.edge)
@@ -99,16 +101,16 @@ class Family:
             axis = Axis(f"{source} -> {target}", _SIGNS[self.network.rules[target].sign(source)])
         return Parameter(axis, _prior(doubt, 2), target, doubt.about, source)
 
-    def influencing(self, expressions: Iterable[logic.Expression]) -> list[str]:
-        """The genes from which some model has a path to the expressions; at least one."""
-        found = {name for expression in expressions for name in logic.genes_in(expression)}
+    def influencing(self, propositions: Iterable[logic.Proposition]) -> list[str]:
+        """The genes from which some model has a path to the propositions; at least one."""
+        found = {name for proposition in propositions for name in logic.names_in(proposition)}
         waiting = list(found)
         while waiting:
             fresh = set(self.network.rules[waiting.pop()].regulators) - found
             found |= fresh
             waiting += fresh
         if not found:
-            return self.influencing([logic.Gene(self.network.genes[0])])
+            return self.influencing([logic.Atom(self.network.genes[0])])
         return [gene for gene in self.network.genes if gene in found]
 
     def networks(
@@ -143,7 +145,8 @@ class Family:
     def _variant(self, gene: str, setting: tuple[int, ...], edit: Operator) -> Mixture:
         if (known := self._variants.get((gene, setting, edit))) is not None:
             return known
-        rule, reverse = self._written.rules[gene], set[str]()
+        rule = self._written.rules[gene]
+        reverse = set[str]()
         silence = {action.source for action in edit if action.source}
         own = (parameter for parameter in self.parameters if parameter.gene == gene)
         for parameter, level in zip(own, setting, strict=True):

@@ -66,10 +66,15 @@ def _krawtchouk(n: int, k: int, distance: int) -> int:
 @step
 def _load_tile(x: Floats, at: int, stride: int) -> Tile:
     return (
-        load(x, at), load(x, at + stride), load(x, at + 2 * stride), load(x, at + 3 * stride),
-        load(x, at + 4 * stride), load(x, at + 5 * stride),
-        load(x, at + 6 * stride), load(x, at + 7 * stride),
-    )  # fmt: skip
+        load(x, at),
+        load(x, at + stride),
+        load(x, at + 2 * stride),
+        load(x, at + 3 * stride),
+        load(x, at + 4 * stride),
+        load(x, at + 5 * stride),
+        load(x, at + 6 * stride),
+        load(x, at + 7 * stride),
+    )
 
 
 @step
@@ -106,11 +111,15 @@ def _convolve_tile(x: Floats, at: int, spectrum: Floats) -> None:
     k = _ones(at)
     a, b, c, d, e, f, g, h = _mix(_load_tile(x, at, LANES))
     scaled = (
-        _scale(a, spectrum, k), _scale(b, spectrum, k + 1),
-        _scale(c, spectrum, k + 1), _scale(d, spectrum, k + 2),
-        _scale(e, spectrum, k + 1), _scale(f, spectrum, k + 2),
-        _scale(g, spectrum, k + 2), _scale(h, spectrum, k + 3),
-    )  # fmt: skip
+        _scale(a, spectrum, k),
+        _scale(b, spectrum, k + 1),
+        _scale(c, spectrum, k + 1),
+        _scale(d, spectrum, k + 2),
+        _scale(e, spectrum, k + 1),
+        _scale(f, spectrum, k + 2),
+        _scale(g, spectrum, k + 2),
+        _scale(h, spectrum, k + 3),
+    )
     _store_tile(x, at, LANES, _mix(scaled))
 
 

@@ -57,9 +57,14 @@ def empty_krylov(states: int) -> Krylov:
 
 @kernel
 def _advance(
-    basins: Basins, shape: tuple[int, int], escape: float, spectrum: Floats,
-    field: Floats, w: Floats, out: Floats,
-) -> None:  # fmt: skip
+    basins: Basins,
+    shape: tuple[int, int],
+    escape: float,
+    spectrum: Floats,
+    field: Floats,
+    w: Floats,
+    out: Floats,
+) -> None:
     """out = M w."""
     for at in range(0, len(field), LANES):
         store(field, at, gather(w, basins.node_after, at))
@@ -102,17 +107,23 @@ def _rescale(v: Floats, factor: float) -> None:
 
 @kernel
 def _improve(
-    basins: Basins, shape: tuple[int, int], escape: float, spectrum: Floats,
-    work: Krylov, length: int, goal: float,
-) -> None:  # fmt: skip
+    basins: Basins,
+    shape: tuple[int, int],
+    escape: float,
+    spectrum: Floats,
+    work: Krylov,
+    length: int,
+    goal: float,
+) -> None:
     """One GMRES cycle from the residual in the first basis vector, until its norm is `goal`."""
     basis, triangle = work.basis, work.triangle
     cosine, sine, right = work.rotations[0], work.rotations[1], work.rotations[2]
     first = basis[:length]
     _centre(first, shape[0])
     right[0] = norm = sqrt(_add_then_dot(first, 0.0, first, first))
-    steps, most = 0, min(MAX_STEPS, len(basis) // length - 1)
-    while steps < most and abs(right[steps]) > goal:
+    steps = 0
+    limit = min(MAX_STEPS, len(basis) // length - 1)
+    while steps < limit and abs(right[steps]) > goal:
         last = basis[steps * length : (steps + 1) * length]
         v = basis[(steps + 1) * length : (steps + 2) * length]
         _rescale(last, 1.0 / norm)
@@ -152,9 +163,14 @@ def _improve(
 
 @kernel
 def _mean(
-    basins: Basins, shape: tuple[int, int], escape: float, spectrum: Floats,
-    work: Krylov, target: Floats, tolerance: float,
-) -> tuple[float, float]:  # fmt: skip
+    basins: Basins,
+    shape: tuple[int, int],
+    escape: float,
+    spectrum: Floats,
+    work: Krylov,
+    target: Floats,
+    tolerance: float,
+) -> tuple[float, float]:
     """The midpoint and half-width of the best bracket for the mean of one function."""
     nodes = shape[0]
     length = -(-nodes // (2 * LANES)) * 2 * LANES
@@ -164,9 +180,14 @@ def _mean(
         w[k] = u[k] = 0.0
     # A residual is rarely over three times its root mean square anywhere.
     goal = tolerance * sqrt(nodes) / 3
-    middle, error, stalls = 0.0, inf, 0
+    middle = 0.0
+    error = inf
+    stalls = 0
     for _ in range(MAX_RESTARTS):
-        low, high, largest, checksum = inf, -inf, 0.0, 0.0
+        low = inf
+        high = -inf
+        largest = 0.0
+        checksum = 0.0
         for k in range(nodes):
             u[k] = value = (u[k] - w[k]) + b[k]
             low, high, largest = min(low, value), max(high, value), max(largest, abs(w[k]))
@@ -174,7 +195,8 @@ def _mean(
         width = (high - low) / 2 + ROUNDING * largest + 0.0 * checksum  # NaN must not hide
         stalls = 0 if width < 0.9 * error else stalls + 1
         if width < error:
-            middle, error = (high + low) / 2, width
+            middle = (high + low) / 2
+            error = width
         if error <= tolerance or stalls == 4:
             break
         _improve(basins, shape, escape, spectrum, work, length, goal)
@@ -185,9 +207,16 @@ def _mean(
 
 @kernel
 def solve(
-    columns: States, networks: Ints, target: Floats, escape: float, spectrum: Floats,
-    tolerance: float, basins: Basins, work: Krylov, out: Floats,
-) -> None:  # fmt: skip
+    columns: States,
+    networks: Ints,
+    target: Floats,
+    escape: float,
+    spectrum: Floats,
+    tolerance: float,
+    basins: Basins,
+    work: Krylov,
+    out: Floats,
+) -> None:
     """Bracket the steady-state mean of a function c in each network.
 
     columns: (rules, states / 32), each rule's value in every state, packed.

@@ -5,17 +5,17 @@ from functools import partial
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mocu.engine.connection import connect
+from mocu.inputs.logic import Atom
 from mocu.models.boolean_network import effort
-from mocu.models.boolean_network.logic import Gene
 from mocu.models.boolean_network.network import Logical, Network
 from mocu.models.boolean_network.readers import read_network
-from mocu.reports.answer import Answer
+from mocu.reports.answer import Answer, Json, json_object
 from mocu.reports.document import Cell, Section, Table, Text, counted
+from mocu.sampling.weights import standard_error
 from mocu.study import parse
 
 EXACT_SECONDS = 0.3
@@ -25,14 +25,19 @@ _SIGNS = {1: "+", -1: "-", 0: "±"}
 
 @dataclass(frozen=True)
 class Inspection(Answer):
+    """What a network file holds, and how the network behaves."""
+
     title: str
     network: Network
+    """As it was read."""
     perturbation: float
+    """At which the activities were found."""
     activity: dict[str, float]
     """The steady-state chance that each gene is on."""
     activity_errors: dict[str, float]
     """Standard errors, for the genes that were simulated."""
     attractor_count: int
+    """Without perturbation."""
     attractors: list[list[tuple[str, ...]]]
     """The first few, each as its states, each as the genes that are on."""
     all_attractors: bool
@@ -42,38 +47,43 @@ class Inspection(Answer):
         return [[a, b, _SIGNS[self.network.rules[b].sign(a)]] for a, b in self.network.edges]
 
     def _study_seconds(self) -> list[tuple[int, float, float]]:
-        genes, operators = self.network.genes, len(self.network.edges) + 1
+        genes = self.network.genes
+        operators = len(self.network.edges) + 1
         exact = effort.exact_seconds(self.network, genes)
         simulated = effort.simulated_seconds(len(genes), self.perturbation)
         return [(d, 2**d * operators * exact, 2**d * operators * simulated) for d in (0, 4, 8, 12)]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "genes": self.network.genes,
-            "inputs": self.network.inputs,
-            "edges": [
-                dict(zip(("source", "target", "sign"), edge, strict=True)) for edge in self._edges()
-            ],
-            "attractor_count": self.attractor_count,
-            "all_attractors": self.all_attractors,
-            "attractors": self.attractors,
-            "perturbation": self.perturbation,
-            "activity": self.activity,
-            "activity_errors": self.activity_errors,
-            "study_core_seconds": [
-                {
-                    "unknown_signs": d,
-                    "exact": None if exact == inf else exact,
-                    "simulated": simulated,
-                }
-                for d, exact, simulated in self._study_seconds()
-            ],
-        }
+    def to_dict(self) -> dict[str, Json]:
+        return json_object(
+            {
+                "genes": self.network.genes,
+                "inputs": self.network.inputs,
+                "edges": [
+                    dict(zip(("source", "target", "sign"), edge, strict=True))
+                    for edge in self._edges()
+                ],
+                "attractor_count": self.attractor_count,
+                "all_attractors": self.all_attractors,
+                "attractors": self.attractors,
+                "perturbation": self.perturbation,
+                "activity": self.activity,
+                "activity_errors": self.activity_errors,
+                "study_core_seconds": [
+                    {
+                        "unknown_signs": d,
+                        "exact": None if exact == inf else exact,
+                        "simulated": simulated,
+                    }
+                    for d, exact, simulated in self._study_seconds()
+                ],
+            }
+        )
 
     def sections(self) -> list[Section]:
         from mocu.models.boolean_network.findings import network_figure
 
-        network, inputs = self.network, ", ".join(self.network.inputs) or "none"
+        network = self.network
+        inputs = ", ".join(self.network.inputs) or "none"
         size = f"{counted(len(network.genes), 'gene')} and {counted(len(network.edges), 'edge')}"
         found = counted(self.attractor_count, "attractor")
         found = (
@@ -83,10 +93,14 @@ class Inspection(Answer):
         )
         mixed = any(isinstance(r, Logical) and len(r.mixture) > 1 for r in network.rules.values())
         genes: list[list[Cell]] = [
-            [gene, self.activity[gene], self.activity_errors.get(gene, "exact"),
-             " ".join(_SIGNS[rule.sign(a)] + a for a in rule.regulators)]
+            [
+                gene,
+                self.activity[gene],
+                self.activity_errors.get(gene, "exact"),
+                " ".join(_SIGNS[rule.sign(a)] + a for a in rule.regulators),
+            ]
             for gene, rule in network.rules.items()
-        ]  # fmt: skip
+        ]
         cycles: list[list[Cell]] = []
         for cycle in self.attractors:
             always = [gene for gene in cycle[0] if all(gene in state for state in cycle)]
@@ -131,7 +145,7 @@ def _activity(
     from mocu.models.boolean_network.problem import NetworkProblem
 
     quick = (
-        effort.exact_seconds(network, Family(network, []).influencing([Gene(gene)]))
+        effort.exact_seconds(network, Family(network, []).influencing([Atom(gene)]))
         <= EXACT_SECONDS
     )
     model = {
@@ -150,7 +164,7 @@ def _activity(
     value, replicates, bound = problem.means(0, np.zeros((1, 0), int))
     if replicates is None or bound is None:
         return float(value[0]), None
-    return float(value[0]), float(replicates.std(ddof=1) / np.sqrt(replicates.size) + bound[0] / 2)
+    return float(value[0]), float(standard_error(replicates[0]) + bound[0] / 2)
 
 
 def inspect(
@@ -168,8 +182,12 @@ def inspect(
     count, attractors = (all_attractors if listed else sampled_attractors)(network)
     activity = dict(zip(network.genes, found, strict=True))
     return Inspection(
-        Path(file).stem, network, perturbation,
+        Path(file).stem,
+        network,
+        perturbation,
         {gene: value for gene, (value, _) in activity.items()},
         {gene: error for gene, (_, error) in activity.items() if error is not None},
-        count, attractors, listed,
-    )  # fmt: skip
+        count,
+        attractors,
+        listed,
+    )

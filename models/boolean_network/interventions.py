@@ -69,7 +69,8 @@ def _matching(
     """A pattern is an action, an edge or a gene, and may hold `*`."""
     found: set[Action] = set()
     for pattern in patterns:
-        squeezed, these = "".join(pattern.split()), set()
+        squeezed = "".join(pattern.split())
+        these = set()
         for action in actions:
             names = str(action), str(action).partition(" ")[2], action.gene, action.source or ""
             if any(

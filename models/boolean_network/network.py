@@ -5,58 +5,75 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mocu.errors import InputError, suggestion
-from mocu.models.boolean_network import logic
-from mocu.models.boolean_network.logic import Expression, Gene
-from mocu.models.boolean_network.parser import Parser
+from mocu.inputs import logic
+from mocu.inputs.logic import Atom, Proposition
+from mocu.inputs.logic_parser import Parser
 
 MAX_GENES = 2000
 MAX_TABULATED = 20
 """The sign of an edge is found from a truth table, for rules with up to so many regulators."""
 
-Mixture = tuple[tuple[float, Expression], ...]
+Mixture = tuple[tuple[float, Proposition], ...]
 """A gene's rules, each with the chance that a step uses it."""
 
 
 @dataclass(frozen=True)
 class Majority:
-    """The majority rule over signed regulators."""
+    """On where Σ sign × regulator is positive, off where negative, and unchanged on a tie."""
 
     gene: str
+    """Whose rule it is."""
     signs: Mapping[str, int]
+    """1 or −1 for each regulator."""
 
     @property
     def regulators(self) -> list[str]:
+        """The genes that it reads."""
         return list(self.signs)
 
     def altered(self, reverse: Collection[str], silence: Collection[str]) -> Mixture:
+        """With some edges reversed, and some silenced."""
         signs = {a: -s if a in reverse else s for a, s in self.signs.items() if a not in silence}
-        return ((1.0, logic.majority(self.gene, signs)),)
+        # Counting a suppressor's absence as a vote turns Σ sign × regulator into a count. The
+        # gene's own value is one more vote, which decides exactly the ties.
+        votes = [Atom(a) if sign > 0 else logic.Not(Atom(a)) for a, sign in signs.items()]
+        suppressors = sum(sign < 0 for sign in signs.values())
+        return ((1.0, logic.AtLeast(suppressors + 1, (*votes, Atom(self.gene)))),)
 
     def sign(self, regulator: str) -> int:
+        """1 or −1."""
         return self.signs[regulator]
 
 
 @dataclass(frozen=True)
 class Logical:
+    """A rule that is written out."""
+
     mixture: Mixture
+    """One rule or, in a probabilistic network, several with their chances."""
 
     @cached_property
     def regulators(self) -> list[str]:
-        return list(dict.fromkeys(g for _, rule in self.mixture for g in logic.genes_in(rule)))
+        """The genes that it reads."""
+        return list(dict.fromkeys(g for _, rule in self.mixture for g in logic.names_in(rule)))
 
     def altered(self, reverse: Collection[str], silence: Collection[str]) -> Mixture:
         """Silencing overrides reversal: the rule as written reads the regulator as 0."""
-        reads: dict[str, Expression] = {name: logic.Not(Gene(name)) for name in reverse}
+        reads: dict[str, Proposition] = {name: logic.Not(Atom(name)) for name in reverse}
         reads |= dict.fromkeys(silence, logic.FALSE)
-        return tuple((chance, logic.substitute(rule, reads)) for chance, rule in self.mixture)
+        return tuple(
+            (chance, logic.substitute(rule, lambda a: reads.get(a.name, a)))
+            for chance, rule in self.mixture
+        )
 
     def sign(self, regulator: str) -> int:
         """1 or −1 where the rule is monotone in the regulator, and otherwise 0."""
         others = [name for name in self.regulators if name != regulator]
         if len(others) >= MAX_TABULATED:
             return 0
-        columns = dict(zip(others, logic.gene_columns(len(others)), strict=True))
-        everywhere, raises, lowers = (1 << (1 << len(others))) - 1, 0, 0
+        columns = dict(zip(others, logic.truth_columns(len(others)), strict=True))
+        everywhere = (1 << (1 << len(others))) - 1
+        raises = lowers = 0
         for _, rule in self.mixture:
             off, on = (
                 logic.evaluate(rule, (columns | {regulator: value}).__getitem__, everywhere)
@@ -69,7 +86,7 @@ class Logical:
 Rule = Majority | Logical
 
 
-def always(rule: Expression) -> Logical:
+def always(rule: Proposition) -> Logical:
     return Logical(((1.0, rule),))
 
 
@@ -78,6 +95,7 @@ class Network:
     """A gene without a rule has the majority rule over no regulators: it keeps its value."""
 
     rules: Mapping[str, Rule]
+    """By gene."""
     edges: tuple[tuple[str, str], ...]
     """(source, target), in the order of the file."""
 
@@ -96,6 +114,7 @@ class Network:
 
     @classmethod
     def from_rules(cls, rules: Mapping[str, Rule]) -> "Network":
+        """A regulator without a rule becomes an input."""
         edges = tuple((source, gene) for gene, rule in rules.items() for source in rule.regulators)
         inputs = {source: Majority(source, {}) for source, _ in edges if source not in rules}
         return cls({**rules, **inputs}, edges)
@@ -106,6 +125,7 @@ class Network:
 
     @property
     def genes(self) -> list[str]:
+        """In the order of the file."""
         return list(self.rules)
 
     @property
@@ -114,10 +134,11 @@ class Network:
         return [
             gene
             for gene, rule in self.rules.items()
-            if rule in (always(Gene(gene)), Majority(gene, {}), Majority(gene, {gene: 1}))
+            if rule in (always(Atom(gene)), Majority(gene, {}), Majority(gene, {gene: 1}))
         ]
 
     def gene(self, name: str) -> str:
+        """`name`, if the network has that gene."""
         if name not in self.rules:
             raise InputError(f"the network has no gene {name!r}. {suggestion(name, self.rules)}")
         return name
@@ -130,6 +151,7 @@ class Network:
         return self.gene(source.strip()), self.gene(target.strip())
 
     def edge(self, text: str) -> tuple[str, str]:
+        """The source and the target of `A -> B`."""
         source, target = self.pair(text)
         if source not in (regulators := self.rules[target].regulators):
             raise InputError(
@@ -138,12 +160,12 @@ class Network:
             )
         return source, target
 
-    def expression(self, text: str) -> Expression:
+    def proposition(self, text: str) -> Proposition:
         """A rule or a set of states, over this network's genes."""
-        expression = self._parser.parse(text)
-        for name in logic.genes_in(expression):
+        proposition = logic.substitute(self._parser.parse(text), logic.on_or_off)
+        for name in logic.names_in(proposition):
             self.gene(name)
-        return expression
+        return proposition
 
     @cached_property
     def _parser(self) -> Parser:

@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, gmres, splu
 
 from mocu.arrays import Floats
-from mocu.models.boolean_network.elimination import TOLERANCE, require_small, stationary
 from mocu.models.boolean_network.flips import Flips, convolve
 from mocu.models.boolean_network.gmres import ROUNDING
+from mocu.models.boolean_network.gth import TOLERANCE, gth_stationary, require_small
 from mocu.models.boolean_network.network import Mixture
 from mocu.models.boolean_network.states import StateSpace
 
@@ -21,7 +21,8 @@ from mocu.models.boolean_network.states import StateSpace
 def _update(space: StateSpace, rules: Sequence[Mixture]) -> sparse.csr_array:
     """A state branches at each gene whose rules disagree there."""
     source = np.arange(space.size)
-    target, chance = np.zeros_like(source), np.ones(space.size)
+    target = np.zeros_like(source)
+    chance = np.ones(space.size)
     for gene, rule in enumerate(rules):
         on = space.values(rule)[source]
         off = (sum(weight for weight, _ in rule) - on).clip(0)
@@ -47,7 +48,8 @@ def mean(space: StateSpace, rules: Sequence[Mixture], flips: Flips, target: Floa
     def centred(values: Floats) -> Floats:
         return values - values.mean()
 
-    b, w = factors.solve(target[image]) / unit, np.zeros(size)
+    b = factors.solve(target[image]) / unit
+    w = np.zeros(size)
     operator = LinearOperator((size, size), lambda v: centred(change(v)), dtype=float)
     for _ in range(6):
         u = b + change(w)
@@ -59,4 +61,4 @@ def mean(space: StateSpace, rules: Sequence[Mixture], flips: Flips, target: Floa
     require_small(size, error)
     states = np.arange(1 << space.genes)
     chain = [flips.by_distance[np.bitwise_count(states ^ s)] @ update[: len(states)] for s in image]
-    return float(stationary(np.array(chain)) @ target[image])
+    return float(gth_stationary(np.array(chain)) @ target[image])

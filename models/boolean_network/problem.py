@@ -83,12 +83,13 @@ class NetworkProblem(Problem):
 
         solves = [(measure.genes, len(measure.operators)) for measure in self._measures]
         self.effort = effort.choose(spec, self.family.network, prod(self._radices), solves)
-        self.sampled, self.simulated = self.effort.samples is not None, self.effort.simulated
+        self.sampled = self.effort.samples is not None
+        self.simulated = self.effort.simulated
         self.model_seconds = self.effort.model_seconds
         self.models = self.effort.samples or prod(self._radices)
-        self.model_bytes = (
-            8 * (self.decision.width + 4) + 144 * len(self.operators) * self.effort.simulated
-        )
+        self.model_bytes = 8 * (self.decision.width + 4)
+        if self.simulated:
+            self.model_bytes += 144 * len(self.operators)
         # While a block is evaluated, each operator also holds a rule number for each gene.
         passing = 2 * len(self.operators) * len(self._measures[0].genes)
         ideal = ideal_block_size(self.models, max(self.model_bytes, passing), self.model_seconds)
@@ -116,7 +117,7 @@ class NetworkProblem(Problem):
 
     def _measure(self, sets: dict[str, float], operators: Sequence[Operator]) -> Measure:
         network = self.family.network
-        function = tuple((weight, network.expression(text)) for text, weight in sets.items())
+        function = tuple((weight, network.proposition(text)) for text, weight in sets.items())
         genes = self.family.influencing(states for _, states in function)
         return Measure(function, operators, genes)
 
@@ -141,10 +142,10 @@ class NetworkProblem(Problem):
             return f"marker {self._measures.index(measure, self._first_marker)}"
 
         with located(f"experiment {keys.name!r}"):
-            names = event_names(network.genes, network.expression)
+            names = event_names(network.genes, network.proposition)
             if keys.marker is not None:
-                network.expression(keys.marker)
-                names = event_names([keys.marker], network.expression)
+                network.proposition(keys.marker)
+                names = event_names([keys.marker], network.proposition)
                 keys = keys.model_copy(update={"binomial": keys.marker, "sizes": [keys.cells]})
             return Offer(keys, trial_of(keys, Measurable(names, self.spec.functions, column, True)))
 
@@ -187,7 +188,8 @@ class NetworkProblem(Problem):
 
     def means(self, measure: int, levels: Ints) -> Means:
         """One measure in each model under each of its operators, as (models × operators)."""
-        wanted, spec = self._measures[measure], self.spec
+        wanted = self._measures[measure]
+        spec = self.spec
         with _lock:
             if measure not in self._solvers:
                 noise = Noise(spec.perturbation, spec.flips, len(self.family.network.genes))
@@ -226,8 +228,10 @@ class NetworkProblem(Problem):
                 log_prior += log(chances[levels[:, k]])
         data = self._markers(levels) | ({"levels": levels} if self.sampled else {})
 
-        means, shape = self.means(0, levels), (len(span), len(self.operators))
-        costs, broken = means.value.reshape(shape), np.zeros(shape, bool)
+        means = self.means(0, levels)
+        shape = (len(span), len(self.operators))
+        costs = means.value.reshape(shape)
+        broken = np.zeros(shape, bool)
         for k, constraint in enumerate(self.spec.constraints, 1):
             over = self.means(k, levels).value.reshape(shape) > constraint.at_most + 1e-9
             if constraint.penalty is None:
@@ -249,7 +253,9 @@ class NetworkProblem(Problem):
 
         Networks are dear, so a sample serves from the test that made it needed until the next such.
         """
-        renewed, current, tests = self, list(self._chances), []
+        renewed = self
+        current = list(self._chances)
+        tests = []
         for observation in history:
             if isinstance(test := self.catalogue.measurements[observation.experiment], Direct):
                 assert isinstance(observation.outcome, int)
@@ -261,7 +267,8 @@ class NetworkProblem(Problem):
                 pairs = zip(current, renewed._chances, strict=True)
                 if prod(1 / (p @ ratio(p, q)) for p, q in pairs) < self.renew_below:
                     renewed = copy(self)
-                    renewed._chances, renewed.drawn_for = list(current), tuple(tests)
+                    renewed._chances = list(current)
+                    renewed.drawn_for = tuple(tests)
         return None if renewed is self else renewed
 
 

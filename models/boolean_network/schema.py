@@ -19,16 +19,23 @@ class Doubt(Schema):
     """One uncertain parameter: an edge's sign, an edge's existence, or a gene's rule."""
 
     edge: str | None = None
+    """Such as `A -> B`."""
     about: Literal["sign", "existence"] = "sign"
+    """What is in doubt about the edge."""
     sign: str | int | None = None
     """Of an edge that may exist although the edge table lacks it."""
     gene: str | None = None
+    """Whose rule is in doubt."""
     rules: list[str] = Field([], max_length=1000)
+    """Every candidate for that rule."""
     prior: Probability | list[Price] | None = None
     """The chance that the sign is as written or that the edge exists; or each level's weight."""
     testable: bool = True
+    """Whether a direct test is on offer."""
     test_error: TestError | None = None
+    """The chance that the test errs. By default the study's."""
     price: Price | None = None
+    """Of the test. By default `test_price`."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -42,8 +49,12 @@ class Doubt(Schema):
 
 
 class Constraint(Schema):
+    """A cap on the steady-state mass of some states."""
+
     states: str
+    """Written as a rule."""
     at_most: Probability
+    """The cap."""
     penalty: Annotated[float, Field(gt=0)] | None = None
     """Added to the cost under a model that breaks the cap. Without it the cap must always hold."""
 
@@ -98,32 +109,54 @@ def _edges_as_doubts(given: Any) -> Any:
     )
 
 
+_DOUBTS = BeforeValidator(_edges_as_doubts, json_schema_input_type=str | list[str | Doubt])
+
+
 def _file_or_network(given: Any, as_file: Any) -> Any:
     return given if isinstance(given, Network) else as_file(given)
 
 
 class BooleanNetwork(WithMeasuringCode, DecisionModel):
+    """A gene network with uncertain edges or rules, and interventions on it."""
+
     kind: Literal["boolean-network"] = "boolean-network"
+    """Chooses this kind."""
     network: Annotated[DataFile, WrapValidator(_file_or_network)]
     """A file or, from Python, a `Network`."""
     perturbation: Annotated[float, Field(gt=0, le=0.5)] = 0.01
+    """The chance that a gene flips in a step."""
     flips: Literal["instead", "after"] = "instead"
+    """Whether flips take the place of the step's update, or follow it."""
     undesirable: str | None = None
+    """A set of states, written as a rule. Its steady-state mass is the cost."""
     costs: dict[str, float] = {}
     """A weight for each set of states, in place of `undesirable`."""
     constraints: list[Constraint] = []
-    uncertain: Annotated[list[Doubt], BeforeValidator(_edges_as_doubts)] = Field([], max_length=500)
+    """Caps that operators must meet."""
+    uncertain: Annotated[list[Doubt], _DOUBTS] = Field([], max_length=500)
+    """What is in doubt. Text such as `A -> B` doubts that edge's sign."""
     test_error: TestError = 0.0
+    """The chance that a direct test errs. Above 0 it can be repeated."""
     test_price: Price = 0.0
+    """Of a direct test."""
     experiments: list[Marker] = []
+    """Measurements of the steady state."""
     interventions: Names = ["none", "block"]
+    """`none`, `block`, `knockout`, `overexpress`, `pairs`, or operators by name."""
     allow: Names | None = None
+    """Only these actions, edges or genes are used. `*` is a wildcard."""
     deny: Names = []
+    """These are not used."""
     method: Literal["auto", "exact", "simulation"] = "auto"
+    """How steady states are found. `auto` simulates only where it must."""
     samples: Annotated[int, Field(ge=2)] | None = None
+    """Models to draw, in place of listing the class."""
     precision: Annotated[float, Field(gt=0, le=0.1)] = 0.001
+    """The standard error that simulations aim for, as a share of the range."""
     most_steps: Annotated[int, Field(ge=1024, le=2**26)] = 2**18
+    """Of a simulated trajectory."""
     seed: Seed = 0
+    """Of sampling and simulation."""
 
     @model_validator(mode="after")
     def _one_cost(self) -> Self:

@@ -34,10 +34,16 @@ class Run:
     """The trajectories of some networks."""
 
     def __init__(
-        self, genes: Sequence[str], function: Function, noise: Noise, seed: int,
-        rules: Sequence[Mixture], networks: Ints,
-    ) -> None:  # fmt: skip
-        self._noise, self._weights = noise, np.array([weight for weight, _ in function])
+        self,
+        genes: Sequence[str],
+        function: Function,
+        noise: Noise,
+        seed: int,
+        rules: Sequence[Mixture],
+        networks: Ints,
+    ) -> None:
+        self._noise = noise
+        self._weights = np.array([weight for weight, _ in function])
         self._rng = np.random.Generator(np.random.SFC64(seed))
         self._coins: list[float] = []
         first_coin = [0] * len(rules)
@@ -54,7 +60,8 @@ class Run:
             1 + 2 * len(genes) + len(self._coins),
         )
         counted = np.tile(len(rules) + np.arange(len(sets)), (len(networks), 1))
-        self._networks, self._registers = np.hstack([networks, counted]), _bits(registers)
+        self._networks = np.hstack([networks, counted])
+        self._registers = _bits(registers)
         self._signs = np.repeat(np.array([0, -1], np.int64), LANES).view(float)
         self._drawn = _bits(CHUNK_STEPS, len(genes) + 1 + len(self._coins))
         self.states, self._counts = (
@@ -79,7 +86,9 @@ class Run:
         return words
 
     def _draw(self) -> None:
-        drawn, genes, p = self._drawn.view(np.uint64), self.states.shape[1], self._noise.p
+        drawn = self._drawn.view(np.uint64)
+        genes = self.states.shape[1]
+        p = self._noise.p
         drawn[:, :genes] = flips = self._bernoulli(p, genes)
         if self._noise.convention == "instead":
             dropped = self._bernoulli(1 - (1 - p) ** (self._noise.genes - genes), 1)
@@ -94,9 +103,16 @@ class Run:
         for _ in range(steps // CHUNK_STEPS):
             self._draw()
             circuit.advance(
-                self._circuit, self._networks, active, self._drawn, self._signs,
-                self._registers, self.states, self._counts, planes,
-            )  # fmt: skip
+                self._circuit,
+                self._networks,
+                active,
+                self._drawn,
+                self._signs,
+                self._registers,
+                self.states,
+                self._counts,
+                planes,
+            )
         digits = np.unpackbits(
             self._counts[active, :, :planes].view(np.uint8), axis=-1, bitorder="little"
         )
@@ -107,8 +123,8 @@ class Run:
 def _forgot(early: Floats, late: Floats, before: Floats, after: Floats) -> Bools:
     """From each trajectory's means in two windows, and its states before and after both."""
     first, second = (x - x.mean(axis=1, keepdims=True) for x in (early, late))
-    spread = np.sqrt((first**2).sum(axis=1) * (second**2).sum(axis=1))
-    persists = (first * second).sum(axis=1) > MAX_CORRELATION * spread + 1e-20
+    scale = np.sqrt((first**2).sum(axis=1) * (second**2).sum(axis=1))
+    persists = (first * second).sum(axis=1) > MAX_CORRELATION * scale + 1e-20
     change = late - early
     drifts = np.abs(change.mean(axis=1)) > 3.5 * change.std(axis=1) / np.sqrt(TRAJECTORIES) + 1e-12
     old, new = before.view(np.uint64), after.view(np.uint64)
@@ -121,12 +137,18 @@ class Simulated:
     """The mean of one function, in any networks on the same genes."""
 
     def __init__(
-        self, genes: Sequence[str], function: Function, noise: Noise,
-        seed: int, precision: float, most_steps: int,
-    ) -> None:  # fmt: skip
+        self,
+        genes: Sequence[str],
+        function: Function,
+        noise: Noise,
+        seed: int,
+        precision: float,
+        most_steps: int,
+    ) -> None:
         self._setting = genes, function, noise, seed
         self._range = sum(abs(weight) for weight, _ in function)
-        self._precision, self._most_steps = precision * self._range, most_steps
+        self._precision = precision * self._range
+        self._most_steps = most_steps
 
     def means(self, rules: Sequence[Mixture], networks: Ints) -> Means:
         networks, inverse = distinct_rows(networks)
@@ -137,17 +159,16 @@ class Simulated:
         return Means(replicates.mean(axis=1), replicates, bound)
 
     def _batch(self, rules: Sequence[Mixture], networks: Ints) -> tuple[Floats, Floats]:
-        run, active, steps = (
-            Run(*self._setting, rules, networks),
-            np.arange(len(networks)),
-            FIRST_STEPS,
-        )
+        run = Run(*self._setting, rules, networks)
+        active = np.arange(len(networks))
+        steps = FIRST_STEPS
         replicates, bound = np.zeros((len(networks), WORDS)), np.zeros(len(networks))
         run.window(active, steps)
         while len(active):
             before = run.states[active]
             early, late = run.window(active, steps // 2), run.window(active, steps // 2)
-            means, mixed = (early + late) / 2, _forgot(early, late, before, run.states[active])
+            means = (early + late) / 2
+            mixed = _forgot(early, late, before, run.states[active])
             replicates[active] = means.reshape(len(active), WORDS, -1).mean(axis=2)
             reach = np.abs(means - means.mean(axis=1, keepdims=True)).max(axis=1)
             # Even agreement among all trajectories cannot exclude a few visits elsewhere.

@@ -7,14 +7,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.models.boolean_network import logic
-from mocu.models.boolean_network.logic import Expression
+from mocu.inputs import logic
+from mocu.inputs.logic import Proposition
 
 Convention = Literal["instead", "after"]
 TILE_BITS = 6
 """States that fit eight vectors. Smaller networks are padded with genes that nothing reads."""
 
-Function = tuple[tuple[float, Expression], ...]
+Function = tuple[tuple[float, Proposition], ...]
 """A function of the state: the sum of the weights of the sets that the state is in."""
 
 
@@ -41,12 +41,13 @@ class StateSpace:
 
     def __init__(self, genes: Sequence[str]) -> None:
         bits = max(len(genes), TILE_BITS)
-        self.genes, self.size = len(genes), 1 << bits
-        self._columns = dict(zip(genes, logic.gene_columns(bits), strict=False))
+        self.genes = len(genes)
+        self.size = 1 << bits
+        self._columns = dict(zip(genes, logic.truth_columns(bits), strict=False))
         self._everywhere = (1 << self.size) - 1
 
-    def packed(self, expression: Expression) -> bytes:
-        column = logic.evaluate(expression, self._columns.__getitem__, self._everywhere)
+    def packed(self, proposition: Proposition) -> bytes:
+        column = logic.evaluate(proposition, self._columns.__getitem__, self._everywhere)
         return column.to_bytes(self.size // 8, "little")
 
     def values(self, function: Function) -> Floats:

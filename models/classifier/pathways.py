@@ -7,21 +7,21 @@ search has several starts.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma, gammaln, polygamma, softmax
 
-from mocu.arrays import Bools, Floats
+from mocu.arrays import Floats
 from mocu.errors import ConvergenceError, InputError, located, suggestion
+from mocu.inputs import logic
+from mocu.inputs.logic import Atom, Not, Proposition
+from mocu.inputs.logic_parser import Parser
 
 MAX_GENES = 14
 STARTS = 8
 OBJECTIVES = ("entropy", "information", "likelihood")
-
-Literals = list[tuple[int, bool]]
-"""Genes by number, and whether each is on."""
 
 
 @dataclass(frozen=True)
@@ -33,30 +33,35 @@ class PathwayPrior:
     objective: float
 
 
-def parse(statement: str, genes: Sequence[str]) -> tuple[Literals, Literals]:
-    """The regulators and the targets. `A -| B` is `A -> !B`; without an arrow, it always holds."""
-    numbers = {gene.casefold(): k for k, gene in enumerate(genes)}
+def _sides(statement: str, genes: Sequence[str]) -> tuple[Proposition, Proposition]:
+    """Where it applies, and what it says there. `-|` negates each target."""
+    named = {gene.casefold(): gene for gene in genes if gene.casefold() in statement.casefold()}
 
-    def literals(text: str) -> Literals:
-        found = []
-        for term in map(str.strip, text.split("&")):
-            name = term.lstrip("!~").strip()
-            if name.casefold() not in numbers:
-                raise InputError(f"{name!r} is not a feature. {suggestion(name, genes)}")
-            number = genes.index(name) if name in genes else numbers[name.casefold()]
-            found.append((number, term[0] not in "!~"))
-        if any((gene, not on) in found for gene, on in found):
-            raise InputError("a gene cannot be both on and off.")
-        return found
+    def gene(atom: Atom) -> Proposition:
+        name = atom.name if atom.name in genes else named.get(atom.name.casefold())
+        if name is None:
+            raise InputError(f"{atom.name!r} is not a feature. {suggestion(atom.name, genes)}")
+        return logic.on_or_off(replace(atom, name=name))
+
+    def side(text: str) -> Proposition:
+        written = Parser(named.values()).parse(text) if text.strip() else Atom("")
+        return logic.substitute(written, gene)
 
     with located(f"pathway {statement!r}"):
         match re.split(r"(->|-\|)", statement):
             case [targets]:
-                return [], literals(targets)
-            case [regulators, arrow, targets]:
-                wanted = [(gene, on == (arrow == "->")) for gene, on in literals(targets)]
-                return literals(regulators), wanted
+                return logic.TRUE, side(targets)
+            case [regulators, "->", targets]:
+                return side(regulators), side(targets)
+            case [regulators, _, targets]:
+                return side(regulators), logic.substitute(side(targets), Not)
         raise InputError("write one arrow in each statement, such as `A & !B -> C`.")
+
+
+def parse(statement: str, genes: Sequence[str]) -> list[list[tuple[int, str]]]:
+    """The regulators and the targets, each by number and name."""
+    sides = map(logic.names_in, _sides(statement, genes))
+    return [[(genes.index(name), name) for name in names] for names in sides]
 
 
 def pathway_prior(
@@ -78,18 +83,21 @@ def pathway_prior(
         raise InputError(f"unknown objective {objective!r}. {suggestion(objective, OBJECTIVES)}")
     states = np.indices((2,) * len(genes)).reshape(len(genes), -1).astype(bool)
     bins = states.shape[1]
-    total, seen = bins if strength is None else strength, np.asarray(counts, float)
+    total = bins if strength is None else strength
+    seen = np.asarray(counts, float)
     if total <= 0 or not 0 <= slack < 1:
         raise InputError("`strength` must be positive, and `slack` at least 0 and below 1.")
     if objective == "likelihood" and (seen.shape != (bins,) or seen.min() < 0 or not seen.any()):
         raise InputError(f"the likelihood objective needs `counts` of the {bins} states.")
 
-    def where(literals: Literals) -> Bools:
-        return np.all([np.ones(bins, bool), *(states[gene] == on for gene, on in literals)], axis=0)
-
-    parsed = [parse(statement, list(genes)) for statement in statements]
-    applies = np.array([where(given) for given, _ in parsed], float).reshape(-1, bins)
-    holds = applies * np.array([where(wanted) for _, wanted in parsed]).reshape(-1, bins)
+    columns = dict(zip(genes, states, strict=True))
+    sides = np.empty((2, len(statements), bins))
+    for k, statement in enumerate(statements):
+        for own, side in zip(sides, _sides(statement, list(genes)), strict=True):
+            own[k] = logic.evaluate(side, columns.__getitem__, np.ones(bins, bool))
+        if not sides[:, k].any(axis=1).all():
+            raise InputError(f"pathway {statement!r}: a gene cannot be both on and off.")
+    applies, holds = sides[0], sides.prod(axis=0)
 
     def cost(logits: Floats) -> tuple[float, Floats]:
         alpha = total * softmax(logits)

@@ -25,7 +25,10 @@ _BLOCK = re.compile(
 )
 _TYPE = re.compile(r"\s*type\s+discrete\s*\[\s*(\d+)\s*\]\s*\{([^}]*)\}[\s;]*", re.IGNORECASE)
 _ENTRY = re.compile(r"(?:(table|default)\b|\((.*)\))(.*)", re.IGNORECASE | re.DOTALL)
-_WORD = re.compile(r'"([^"]*)"|([^\s",|]+)')
+_INTERVAL = r"[(\[\]][^\s\",()\[\]]+\s*,\s*[^\s\",()\[\]]+[)\[\]]"
+"""A state that discretising gives, such as (18, 50] or [0.5,Inf). Its comma separates nothing."""
+_WORD = re.compile(rf'"([^"]*)"|((?:{_INTERVAL}|[^\s",|])+)')
+_ITEM = re.compile(rf"(?:^|,)((?:{_INTERVAL}|[^,])*)")
 
 
 def read_bif(path: Path) -> Network:
@@ -69,9 +72,10 @@ def _blocks(text: str) -> Iterator[tuple[str, str, str, int, int]]:
 def _names(text: str, count: int | None = None) -> list[str]:
     """Commas separate names, or else spaces do."""
     words = [quoted or bare for quoted, bare in _WORD.findall(text)]
-    if '"' in text or len(words) == count or ("," not in text and count != 1):
+    items = [item.strip() for item in _ITEM.findall(text)]
+    if '"' in text or len(words) == count or (len(items) == 1 and count != 1):
         return words
-    return [name.strip() for name in text.split(",")]
+    return items
 
 
 def _declare(network: Network, name: str, body: str) -> None:
@@ -100,7 +104,8 @@ def _family(network: Network, head: str) -> list[str]:
 
 
 def _table(network: Network, node: str, parents: list[str], body: str, line: int) -> Floats:
-    shape, first = network.radices([node, *parents]), line
+    shape = network.radices([node, *parents])
+    first = line
     chances, default = np.full(shape, np.nan), np.full(shape[0], np.nan)
     for entry in body.split(";"):
         start = line + entry[: len(entry) - len(entry.lstrip())].count("\n")

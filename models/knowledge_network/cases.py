@@ -79,7 +79,8 @@ def read_cases(
 
 
 def _states(table: DataTable, column: str, reader: Reader, node: str) -> Ints:
-    cells, codes = table.text(column), {}
+    cells = table.text(column)
+    codes = {}
     for cell in dict.fromkeys(cells):
         with located(table.place(cells.index(cell), column)):
             blank = fold(cell) in _BLANKS and cell not in reader.network.states[node]
@@ -89,9 +90,14 @@ def _states(table: DataTable, column: str, reader: Reader, node: str) -> Ints:
 
 class _Tally:
     def __init__(
-        self, table: DataTable, reader: Reader, circuit: Circuit, states: Ints, weights: Floats,
+        self,
+        table: DataTable,
+        reader: Reader,
+        circuit: Circuit,
+        states: Ints,
+        weights: Floats,
         variables: list[Variable],
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._table, self._network, self._circuit = table, reader.network, circuit
         self._states, self._weights, self._variables = states, weights, variables
         self.counts: dict[str, Floats] = {}
@@ -117,7 +123,8 @@ class _Tally:
             family = [variable, *self._circuit.parents(variable)]
             if all(member in seen for member in family):
                 self._count(family, np.array([seen[member] for member in family]), rows)
-        names, states = list(seen), np.array(list(seen.values())).T
+        names = list(seen)
+        states = np.array(list(seen.values())).T
         masks, which = distinct_rows((states != UNSEEN).view(np.int8))
         order = np.argsort(which, kind="stable")
         for mask, some in zip(
@@ -127,7 +134,8 @@ class _Tally:
             self._add_sums(shown, states[some], rows[some], do)
 
     def _count(self, family: list[Variable], states: Ints, rows: Ints) -> None:
-        node, whole = family[0][0], (states != UNSEEN).all(axis=0)
+        node = family[0][0]
+        whole = (states != UNSEEN).all(axis=0)
         radices = self._network.radices(name for name, _ in family)
         cells = np.ravel_multi_index(tuple(states[:, whole]), radices)
         if self._circuit.is_uncertain(family[0]):

@@ -72,7 +72,7 @@ class Circuit:
         uncertain: Iterable[str],
         initial: Mapping[str, Floats] | None,
     ) -> None:
-        """`initial` holds each node's law at time 0, if the network is dynamic."""
+        """`initial` holds each node's distribution at time 0, if the network is dynamic."""
         self._network, self._parents, self._initial = network, parents, initial
         self._bits = {node: 1 << k for k, node in enumerate(uncertain)}
         self._radix = {node: len(states) for node, states in network.states.items()}
@@ -137,7 +137,8 @@ class Circuit:
         known, todo, chunk = self._schedules[outputs]
         results = np.empty((len(outputs), models))
         for first in range(0, models, chunk):
-            arrays, some = dict(known), slice(first, first + chunk)
+            arrays = dict(known)
+            some = slice(first, first + chunk)
             self._follow(todo, arrays, tables, some)
             for row, output in zip(results, outputs, strict=True):
                 row[some] = arrays[output]
@@ -175,22 +176,27 @@ class Circuit:
         known: dict[int, Floats] = {}
         self._follow([item for item in todo.items() if not self._steps[item[0]].uses], known, {})
         varying = [item for item in todo.items() if self._steps[item[0]].uses]
-        held = most = 1
+        held = peak = 1
         for number, spent in varying:
             held += self._steps[number].size
-            most = max(most, held)
+            peak = max(peak, held)
             held -= sum(self._steps[k].size for k in spent if self._steps[k].uses)
         largest = max((self._steps[number].size for number, _ in varying), default=1)
         # Loops over fewer than 64 models are slow, whatever the cache holds.
-        return Schedule(known, varying, max(1, min(max(64, CHUNK // largest), 256 * CHUNK // most)))
+        return Schedule(known, varying, max(1, min(max(64, CHUNK // largest), 256 * CHUNK // peak)))
 
     def _shape(self, nodes: Iterable[str]) -> tuple[int, ...]:
         return tuple(self._radix[node] for node in nodes)
 
     def _add(
-        self, key: Hashable, function: Callable[..., Floats], inputs: tuple[int, ...] = (),
-        size: int = 0, seconds: float = 0.0, node: str | None = None,
-    ) -> int:  # fmt: skip
+        self,
+        key: Hashable,
+        function: Callable[..., Floats],
+        inputs: tuple[int, ...] = (),
+        size: int = 0,
+        seconds: float = 0.0,
+        node: str | None = None,
+    ) -> int:
         if (key, inputs) not in self._numbers:
             uses = reduce(
                 int.__or__, (self._steps[k].uses for k in inputs), self._bits.get(node or "", 0)
@@ -204,7 +210,8 @@ class Circuit:
         return self._add(key, partial(np.asarray, values[..., None], float))
 
     def _table(self, variable: Variable) -> Factor:
-        node, parents = variable[0], self.parents(variable)
+        node = variable[0]
+        parents = self.parents(variable)
         if self.is_uncertain(variable):
             radices = self._shape(self._parents[node])
             size = 2 * prod(radices)
@@ -238,12 +245,13 @@ class Circuit:
         initial = reduce(np.multiply.outer, (self._initial[node] for node in nodes)).ravel()
         known = (self._network.known.get(node) for node in nodes)
         mixes = all(table.chances.all() for table in known if table)
-        law = partial(
-            steady.steady_law, radices, scopes, initial, steady.MIXING if mixes else steady.TRAPPING
+        solve = partial(
+            steady.long_run, radices, scopes, initial, steady.MIXING if mixes else steady.TRAPPING
         )
-        inputs, seconds = tuple(t.step for t in tables), 1e-6 + states**2 * (1e-8 + 3e-11 * states)
+        inputs = tuple(t.step for t in tables)
+        seconds = 1e-6 + states**2 * (1e-8 + 3e-11 * states)
         return Factor(
-            self._add(("steady", *nodes), law, inputs, 4 * states**2, seconds), tuple(variables)
+            self._add(("steady", *nodes), solve, inputs, 4 * states**2, seconds), tuple(variables)
         )
 
     def _multiply(self, factors: Sequence[Factor], without: Variable | None = None) -> Factor:
@@ -251,10 +259,8 @@ class Circuit:
         left = tuple(variable for variable in variables if variable != without)
         scopes = *(factor.variables for factor in factors), left
         axes = tuple((*map(variables.index, scope), len(variables)) for scope in scopes)
-        shape, work = (
-            self._shape(node for node, _ in left),
-            prod(self._shape(n for n, _ in variables)),
-        )
+        shape = self._shape(node for node, _ in left)
+        work = prod(self._shape(n for n, _ in variables))
         inputs = tuple(factor.step for factor in factors)
         return Factor(
             self._add(axes, partial(_contract, axes, shape), inputs, prod(shape), 1e-9 * work), left

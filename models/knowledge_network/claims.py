@@ -56,7 +56,8 @@ class Claim:
         return len(kinds) == 2 and ANTAGONISM in kinds and len({*self.causes} & {*other.causes}) > 1
 
     def relation(self) -> str:
-        causes, effect = listing(self.causes), self.effect
+        causes = listing(self.causes)
+        effect = self.effect
         if not self.causes:
             return effect
         if self.link == "independent":
@@ -68,7 +69,8 @@ class Claim:
             return f"{causes} {verb}s {effect}"
         if self.kind and self.signs != (1,) * len(self.signs):
             pairs = zip(self.causes, self.signs, strict=True)
-            causes, verb = listing([f"{'!' * (sign < 0)}{name}" for name, sign in pairs]), "raise"
+            causes = listing([f"!{name}" if sign < 0 else name for name, sign in pairs])
+            verb = "raise"
         return f"{causes} {verb} {effect}" + (f" in {self.kind}" if self.kind else "")
 
     def __str__(self) -> str:

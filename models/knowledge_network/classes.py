@@ -61,7 +61,8 @@ class Group:
         if not self.loops:
             return np.zeros(models, bool)
         number = {node: k for k, node in enumerate({node for edge in self.loops for node in edge})}
-        edges, left = self.edges(chosen), np.ones((len(number), models), bool)
+        edges = self.edges(chosen)
+        left = np.ones((len(number), models), bool)
         while True:
             fed = np.zeros_like(left)
             for (source, target), has in zip(self.loops, edges, strict=True):
@@ -80,7 +81,9 @@ class Group:
         """(topics, models)"""
         if self.listed is not None:
             return self.listed.take(choose(rng, self.chances(self.listed, weights), models), axis=1)
-        found, tried, count = [], 0, 0
+        found = []
+        tried = 0
+        count = 0
         while count < models:
             if tried > 10 * (count + 10) / MIN_KEPT:
                 raise InputError("these results leave almost no network that has no cycle.")
@@ -101,7 +104,8 @@ class Group:
 
 class Classes:
     def __init__(self, network: Network, topics: Sequence[Topic], dynamic: bool) -> None:
-        self.topics, self.priors = topics, [topic.prior for topic in topics]
+        self.topics = topics
+        self.priors = [topic.prior for topic in topics]
         self.edges: dict[Edge, tuple[int, Bools]] = {}
         """Each edge that statements may give: its topic, and the classes that have it."""
         touching: dict[str, dict[int, Topic]] = defaultdict(dict)
@@ -184,7 +188,8 @@ class Classes:
         """List what the group drops, and return the weight that it keeps."""
         counts = [len(self.priors[topic]) for topic in group.topics]
         if exact := prod(counts) <= MAX_LISTED:
-            numbers, strides = np.arange(prod(counts)), np.cumprod([1, *counts[:-1]])
+            numbers = np.arange(prod(counts))
+            strides = np.cumprod([1, *counts[:-1]])
             every = (numbers // strides[:, None] % np.array(counts)[:, None]).astype(np.int16)
             weights = group.chances(every, self.priors)
         else:
@@ -251,7 +256,8 @@ def _dropped(group: Group, chosen: Mapping[int, Ints], weights: Floats) -> Itera
         left[empty[numbers]] = 0
     if (cyclic := group.cyclic(chosen, len(left)) & (left > 0)).any():
         graphs, which = distinct_rows(group.edges(chosen).T[cyclic].view(np.int8))
-        lost, cycles = np.bincount(which, left[cyclic]), defaultdict[str, float](float)
+        lost = np.bincount(which, left[cyclic])
+        cycles = defaultdict[str, float](float)
         order = np.argsort(-lost, kind="stable")
         for k in order[:MAX_NAMED]:
             cycles[

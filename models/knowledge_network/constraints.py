@@ -102,7 +102,8 @@ def _on_cube(rule: Rule) -> Iterator[Row]:
     """Inequalities on the states of the rule's own causes, numbered in binary."""
     if not rule.kind:
         return
-    bits, top = [1 << k for k in range(len(rule.axes))], (1 << len(rule.axes)) - 1
+    bits = [1 << k for k in range(len(rule.axes))]
+    top = (1 << len(rule.axes)) - 1
     for state in range(top + 1):
         off = [bit for bit in bits if not state & bit]
         step = -1.0 if rule.kind == ANTAGONISM and state else 1.0

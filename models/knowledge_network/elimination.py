@@ -55,7 +55,9 @@ def _greedy(
         return large, 0 if large else rules[rule](variable), entries, variable
 
     ranks = {variable: rank(variable) for variable in near}
-    heap, order, cost = list(ranks.values()), [], 0.0
+    heap = list(ranks.values())
+    order = []
+    cost = 0.0
     heapify(heap)
     while heap:
         large, _, entries, variable = top = heappop(heap)

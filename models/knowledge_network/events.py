@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, islice, product
 
 from mocu.errors import InputError
+from mocu.inputs.logic import Atom, Not, Proposition
+from mocu.inputs.logic_parser import Parser
 from mocu.models.knowledge_network.network import Network
 from mocu.models.knowledge_network.schema import MAX_STEPS, States
 
@@ -40,41 +43,67 @@ class Reader:
     now: int
     """The time of an event that names none."""
 
+    @cached_property
+    def _parser(self) -> Parser:
+        return Parser(self.network.states, {s for own in self.network.states.values() for s in own})
+
     def variable(self, text: str, time: int | None = None) -> Variable:
+        """From a name that stands alone, as a column's does."""
         if self.network.find(text) or "@" not in text:
-            return self.network.node(text), self.now if time is None else time
-        name, _, when = (part.strip() for part in text.rpartition("@"))
+            return self._variable(Atom(text), time)
+        name, _, when = text.rpartition("@")
+        return self._variable(Atom(name, time=when.strip()), time)
+
+    def _variable(self, atom: Atom, time: int | None) -> Variable:
+        node = self.network.node(atom.name)
+        when = atom.time
+        if when is None:
+            return node, self.now if time is None else time
         if not self.now:
             raise InputError(
-                f"{text.strip()!r} names a time, but the network is static. Set `steps`."
+                f"'{node}@{when}' names a time, but the network is static. Set `steps`."
             )
         if when.casefold() != "steady" and not (when.isdecimal() and int(when) <= MAX_STEPS):
             raise InputError(f"a time is 'steady' or from 0 to {MAX_STEPS}, not {when!r}.")
-        return self.network.node(name), int(when) if when.isdecimal() else STEADY
+        return node, int(when) if when.isdecimal() else STEADY
 
-    def _literal(self, text: str, time: int | None) -> Event:
-        name, equals, state = (text, "", "") if self.network.find(text) else text.partition("=")
-        name, negated = name.strip(), False
-        if name.startswith("!") or (equals and name.endswith("!")):
-            name, negated = name.removeprefix("!") if name[0] == "!" else name[:-1], True
-        if timed := re.fullmatch(r"(.*)(@\s*(?:\d+|steady))\s*", state):
-            state, name = timed[1], name + timed[2]
-        node, time = self.variable(name, time)
-        if not equals:
-            self.network.require_signed(node)
-        named = self.network.state(node, state.removeprefix("=")) if equals else 1
-        states = range(len(self.network.states[node]))
-        return {(node, time): tuple(k for k in states if (k == named) != negated)}
+    def _alternatives(self, claim: Proposition, holds: bool, time: int | None) -> list[Event]:
+        """The disjunctive normal form of `claim` or, unless it `holds`, of its negation."""
+        if isinstance(claim, Not):
+            return self._alternatives(claim.term, not holds, time)
+        if isinstance(claim, Atom):
+            node, time = self._variable(claim, time)
+            if claim.state is None:
+                self.network.require_signed(node)
+            named = 1 if claim.state is None else self.network.state(node, claim.state)
+            states = range(len(self.network.states[node]))
+            return [{(node, time): tuple(k for k in states if (k == named) == holds)}]
+        count = claim.count if holds else len(claim.terms) - claim.count + 1
+        parts = filter(None, (self._alternatives(term, holds, time) for term in claim.terms))
+        every = (both(*e) for some in combinations(parts, max(count, 0)) for e in product(*some))
+        if len(events := list(islice(every, MAX_ALTERNATIVES + 1))) > MAX_ALTERNATIVES:
+            raise InputError(
+                f"an event may have {MAX_ALTERNATIVES} alternatives at most, once its brackets "
+                "are multiplied out."
+            )
+        return events
 
-    def event(self, given: States, time: int | None = None) -> Event:
+    def _events(self, given: States, time: int | None = None) -> list[Event]:
         if isinstance(given, dict):
             variables = [self.variable(name, time) for name in given]
             pairs = zip(variables, given.values(), strict=True)
-            return both(*({v: (self.network.state(v[0], state),)} for v, state in pairs))
-        if "|" in given:
-            raise InputError(f"{given!r} holds a |, but only targets and costs have alternatives.")
-        texts = re.split("[&,]", given) if given.strip() else []
-        return both(*(self._literal(text, time) for text in texts))
+            return [both(*({v: (self.network.state(v[0], state),)} for v, state in pairs))]
+        if not given.strip():
+            return [{}]
+        if not (events := self._alternatives(self._parser.parse(given), True, time)):
+            raise InputError(f"{given!r} never holds.")
+        return events
+
+    def event(self, given: States, time: int | None = None) -> Event:
+        first, *others = self._events(given, time)
+        if others:
+            raise InputError(f"{given!r} has alternatives, which only targets and costs may have.")
+        return first
 
     def clamps(self, given: States) -> Clamps:
         event = self.event(given, ALWAYS)
@@ -85,11 +114,8 @@ class Reader:
 
     def union(self, given: States) -> tuple[str, Union]:
         """An event with alternatives, by inclusion and exclusion, and its name."""
-        events = list(map(self.event, given.split("|") if isinstance(given, str) else [given]))
-        if not all(events):
+        if not all(events := self._events(given)):
             raise InputError("name at least one node, on each side of any |.")
-        if len(events) > MAX_ALTERNATIVES:
-            raise InputError(f"an event may have {MAX_ALTERNATIVES} alternatives at most.")
         terms = [
             (-((-1.0) ** count), both(*some))
             for count in range(1, len(events) + 1)

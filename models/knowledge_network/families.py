@@ -30,7 +30,9 @@ class Family:
     def __init__(
         self, node: str, network: Network, topics: Mapping[int, Topic], disputed: Collection[str]
     ) -> None:
-        self.node, self.topics, known = node, list(topics), network.known.get(node)
+        self.node = node
+        self.topics = list(topics)
+        known = network.known.get(node)
         self._kept = [p for p in (known.parents if known else ()) if p not in disputed]
         self._parts: list[list[Class]] = []
         self._part_of: list[Ints] = []

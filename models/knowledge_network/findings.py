@@ -8,10 +8,10 @@ import numpy as np
 from mocu.arrays import Bools, Floats
 from mocu.engine.posterior import Posterior
 from mocu.engine.shard import WeightedBlock
-from mocu.models.knowledge_network import wording
 from mocu.models.knowledge_network.classes import MAX_LISTED, Edge
 from mocu.models.knowledge_network.details import KnowledgeDetails
 from mocu.models.knowledge_network.problem import KnowledgeProblem
+from mocu.models.knowledge_network.sections import sections
 from mocu.models.knowledge_network.voting import Class
 from mocu.results import Findings
 from mocu.sampling.estimates import level_shares, moments, quantiles
@@ -48,8 +48,8 @@ def findings(posterior: Posterior) -> Findings[KnowledgeDetails]:
         "replaced_tables": [node for node in classes.families if node in problem.network.known],
         "cases": problem.cases.number,
     }
-    sections = wording.sections(dict(details), list(classes.parents), lead=not spec.decides)
-    return Findings(details, sections, lead=not spec.decides)
+    shown = sections(dict(details), list(classes.parents), lead=not spec.decides)
+    return Findings(details, shown, lead=not spec.decides)
 
 
 def summary(posterior: Posterior) -> dict[str, float]:
@@ -66,7 +66,8 @@ def summary(posterior: Posterior) -> dict[str, float]:
 def _queries(problem: KnowledgeProblem, posterior: Posterior) -> list[Record]:
     if not problem.questions.queries:
         return []
-    found, tail = moments(posterior, _answers), (1 - problem.spec.credibility) / 2
+    found = moments(posterior, _answers)
+    tail = (1 - problem.spec.credibility) / 2
     ends = quantiles(posterior, _answers, np.tile([tail, 1 - tail], (len(found.mean), 1)))
     columns = found.mean, *ends.T, found.sd, found.standard_error, found.effective
     keys = "mean", "low", "high", "sd", "standard_error", "effective_models"
@@ -97,7 +98,8 @@ def _beliefs(
         return np.concatenate([[], *(s @ c for s, c in zip(sets, chances, strict=True))]).round(15)
 
     prior, chance = through(classes.priors), through(classes.chances)
-    now, error = chance, np.zeros(len(chance))
+    now = chance
+    error = np.zeros(len(chance))
     weighed = problem.questions.evidence is not None and spec.average == "bayes"
     if sets and (spec.data or posterior.history or weighed):
         found = level_shares(posterior, sets)

@@ -41,9 +41,11 @@ def parse_interval(given: str, about: float) -> Interval:
         value = _value(*found.groups())
         low, high = rounded(value - about * abs(value)), rounded(value + about * abs(value))
     elif found := _AT_LEAST.fullmatch(text):
-        low, high = _value(*found.groups()), inf
+        low = _value(*found.groups())
+        high = inf
     elif found := _AT_MOST.fullmatch(text):
-        low, high = -inf, _value(*found.groups())
+        low = -inf
+        high = _value(*found.groups())
     elif (found := _MARGIN.fullmatch(text)) and found[2] == found[4]:
         value, margin = _value(found[1], found[2]), _value(found[3], found[4])
         low, high = rounded(value - margin), rounded(value + margin)

@@ -9,11 +9,10 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, suggestion
+from mocu.inputs.logic import OFF, ON
 from mocu.inputs.tables import fold
 
 BINARY = "no", "yes"
-_ABSENT = {"no", "false", "0", "absent", "off", "low", "negative", "n", "f", "inactive"}
-_PRESENT = {"yes", "true", "1", "present", "on", "high", "positive", "y", "t", "active"}
 
 T = TypeVar("T")
 
@@ -59,13 +58,14 @@ class Network:
         return name
 
     def state(self, node: str, given: object) -> int:
-        states, word = self.states[node], fold(str(given))
+        states = self.states[node]
+        word = fold(str(given))
         if str(given).strip() in states:
             return states.index(str(given).strip())
         if len(alike := [k for k, state in enumerate(states) if fold(state) == word]) == 1:
             return alike[0]
-        if node in self.signed and (word := word.removesuffix(".0")) in _ABSENT | _PRESENT:
-            return int(word in _PRESENT)
+        if node in self.signed and (word := word.removesuffix(".0")) in OFF | ON:
+            return int(word in ON)
         choices = ", ".join(map(repr, states))
         raise InputError(f"{given!r} is not a state of {node!r}. Choose from {choices}.")
 
@@ -88,7 +88,7 @@ class Network:
         chosen = {self.node(name): state for name, state in present.items()}
         flipped = set()
         for node, states in self.states.items():
-            hints = [(fold(s) in _PRESENT) - (fold(s) in _ABSENT) for s in states]
+            hints = [(fold(s) in ON) - (fold(s) in OFF) for s in states]
             if len(states) == 2 and (node in chosen or sorted(hints) == [-1, 1]):
                 second = self.state(node, chosen[node]) if node in chosen else hints[1] > 0
                 self.signed.add(node)
@@ -136,7 +136,8 @@ def linked(sets: Iterable[Iterable[T]]) -> list[list[T]]:
         joined.setdefault(first, []).extend(others)
         for other in others:
             joined.setdefault(other, []).append(first)
-    parts, placed = [], set[T]()
+    parts = []
+    placed = set[T]()
     for item in joined:
         if item not in placed:
             parts.append(reach([item], joined.__getitem__))

@@ -41,7 +41,8 @@ class KnowledgeProblem(Problem):
     too_large = "Lower `samples`, or ask fewer queries."
 
     def __init__(self, spec: KnowledgeNetwork) -> None:
-        self.spec, dynamic = spec, spec.steps is not None
+        self.spec = spec
+        dynamic = spec.steps is not None
         self.network = _network(spec)
         ballots = read_ballots(spec, self.network)
         topics = list_topics(ballots, dynamic, whole=spec.classes == "statements")
@@ -87,7 +88,8 @@ class KnowledgeProblem(Problem):
 
     def _settlements(self) -> list[Experiment]:
         """One for each claim that may or may not hold."""
-        spec, experiments = self.spec, {}
+        spec = self.spec
+        experiments = {}
         radices = tuple(map(len, self.classes.priors))
         for k, topic in enumerate(self.classes.topics if spec.settle else ()):
             possible = self.classes.chances[k] > 0
@@ -105,7 +107,9 @@ class KnowledgeProblem(Problem):
 
     def _prepare(self, history: History) -> None:
         """Plan to draw models from the posterior given the data and `history`."""
-        self.drawn_for, self._weights, terms = history, list(self.classes.priors), []
+        self.drawn_for = history
+        self._weights = list(self.classes.priors)
+        terms = []
         for observation, times in Counter(history).items():
             experiment = self.experiments[observation.experiment]
             if isinstance(test := experiment.measurement, Direct):
@@ -120,7 +124,8 @@ class KnowledgeProblem(Problem):
         self._tempering = Tempering(self.classes, self._circuit, cases, self._weights)
         self.correlated = bool(self._tempering.parts)
 
-        questions, families = self.questions, self.classes.families.values()
+        questions = self.questions
+        families = self.classes.families.values()
         kept = self.decision.width + 2 * len(questions.queries) + 4
         kept += sum(len(cohort.asks) for cohort in questions.cohorts)
         self.model_bytes = 8 * kept + 2 * len(self.classes.topics)
@@ -164,7 +169,8 @@ class KnowledgeProblem(Problem):
         """From a pilot draw. They only set how much each query counts towards MOCU."""
         conditions = self.questions.conditions
         if not self._circuit.uses(conditions):
-            pilot, models = self._circuit.run_possible(conditions), 1
+            pilot = self._circuit.run_possible(conditions)
+            models = 1
         else:
             models = int(np.clip(0.2 / self._circuit.seconds(conditions), 16, PILOT))
             tables = self.classes.draw(np.random.default_rng(0), models).tables
@@ -175,8 +181,10 @@ class KnowledgeProblem(Problem):
         return np.where(usual > 0, usual, 1.0)[:, None]
 
     def evaluate(self, block: int, source: None) -> Block:
-        span, questions = self.span(block), self.questions
-        models, (chosen, tables) = len(span), self.draw(block)
+        span = self.span(block)
+        questions = self.questions
+        models = len(span)
+        (chosen, tables) = self.draw(block)
         results = self._circuit.run(questions.steps, tables, models)
         answers = np.array([ask.value(results) for ask in questions.queries.values()])
         levels = np.array([chosen[k] for k in range(len(chosen))], np.int16)
@@ -189,7 +197,8 @@ class KnowledgeProblem(Problem):
         if isinstance(self.decision, SquaredError):
             if self._usual is not None:
                 data["weights"] /= self._usual
-            rows, best = self.decision.rows(data["answers"], data["weights"]), np.zeros(models)
+            rows = self.decision.rows(data["answers"], data["weights"])
+            best = np.zeros(models)
         else:
             rows = np.column_stack([o.ask.value(results) + o.cost for o in questions.operators])
             best = rows.min(axis=1)
@@ -214,7 +223,8 @@ class KnowledgeProblem(Problem):
 
     def parameters(self, block: Block) -> dict[str, Any]:
         """Each entry of each uncertain table. They are drawn again, as blocks do not keep them."""
-        named, states = {}, self.network.states
+        named = {}
+        states = self.network.states
         for node, table in self.draw(block.start // self.block_size).tables.items():
             parents = self.classes.parents[node]
             for row, given in zip(table, product(*(states[p] for p in parents)), strict=True):

@@ -116,7 +116,8 @@ class Questions:
 
     def _queries(self, query: schema.Query) -> Iterator[tuple[str, Ask]]:
         reader = self._reader
-        given, do = both(self._evidence, reader.event(query.given)), reader.clamps(query.do)
+        given = both(self._evidence, reader.event(query.given))
+        do = reader.clamps(query.do)
         condition = ", ".join(
             filter(None, [reader.text(given), f"do({reader.clamps_text(do)})" if do else ""])
         )
@@ -177,8 +178,10 @@ class Questions:
         ]
 
     def _cohort(self, keys: schema.Cohort, code: Code) -> Cohort:
-        reader, asks = self._reader, dict[str, Ask]()
-        given, do = reader.event(keys.given), reader.clamps(keys.do)
+        reader = self._reader
+        asks = dict[str, Ask]()
+        given = reader.event(keys.given)
+        do = reader.clamps(keys.do)
 
         def column(ask: Ask) -> str:
             asks[key := f"cohort {len(self.cohorts)}: {len(asks)}"] = ask

@@ -29,7 +29,9 @@ def _piece(size: int, rows: tuple[Row, ...]) -> "Simplices | Walk":
 
 class Region:
     def __init__(self, shape: Shape) -> None:
-        self.shape, self.size, self._rows = shape, prod(shape.radices), inequalities(shape)
+        self.shape = shape
+        self.size = prod(shape.radices)
+        self._rows = inequalities(shape)
         supports = ([entry for entry, _ in terms] for terms, _ in self._rows)
         parts = [sorted(part) for part in linked([*supports, *zip(range(self.size))])]
         place = {entry: (k, j) for k, part in enumerate(parts) for j, entry in enumerate(part)}

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from mocu.engine.posterior import Posterior
 from mocu.errors import suggestion
@@ -41,7 +41,7 @@ def _as_text(given: Any) -> Any:
     return str(given)
 
 
-def _keyed(key: str) -> BeforeValidator:
+def _keyed(key: str, table: Any) -> BeforeValidator:
     """A list in which text stands for a table with that one key."""
 
     def expand(given: Any) -> Any:
@@ -49,10 +49,11 @@ def _keyed(key: str) -> BeforeValidator:
             return given
         return [{key: item} if isinstance(item, str) else item for item in given]
 
-    return BeforeValidator(expand)
+    return BeforeValidator(expand, json_schema_input_type=str | list[str | table])
 
 
-Range = Annotated[str, BeforeValidator(_as_text)]
+_Written = str | float | tuple[float, float | None]
+Range = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=_Written)]
 States = str | dict[str, str | bool | int]
 """Text such as "smoke & !xray & age=old", or a table from nodes to states."""
 
@@ -60,16 +61,26 @@ States = str | dict[str, str | bool | int]
 class Statement(Schema):
     """What one source says about how the causes bear on the effect."""
 
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {"^p[01]*$": {}}})
+
     cause: Names = []
+    """Nodes, listed or joined by `&`. `!A` is A's absence."""
     effect: str
+    """The node that they bear on."""
     relation: str = "affects"
+    """Such as `raises`, `lowers`, `synergy`, `associated` or `independent`."""
     ratio: Range | None = None
+    """Of the effect's chance with all the causes to that with none, such as `2 to 4`."""
     difference: Range | None = None
+    """Between those two chances."""
     bounds: dict[str, Range] = {}
     """May also be written as keys of the statement itself: `p1 = 0.1`."""
     source: str = ""
+    """Who says so."""
     weight: Annotated[float, Field(ge=0, le=1e12)] = 1.0
+    """Its credibility. 0 switches it off."""
     name: str | None = None
+    """For the output. By default what it claims."""
 
     @model_validator(mode="before")
     @classmethod
@@ -91,7 +102,10 @@ class Statement(Schema):
 
 
 class KnownTable(Schema):
+    """The chances of a node that is absent or present."""
+
     parents: Names = []
+    """The nodes that it depends on."""
     chances: list[Probability]
     """That the node is present, for the parents' states counted with the last one fastest."""
 
@@ -101,16 +115,27 @@ def _lone_chances(given: Any) -> Any:
 
 
 class Query(Schema):
+    """A chance to be predicted."""
+
     target: States
+    """An event, or a node whose every state is wanted."""
     given: States = ""
+    """What is seen, beside the study's `evidence`."""
     do: States = ""
+    """What is set."""
     name: str | None = None
+    """For the output."""
 
 
 class Intervention(Schema):
+    """An operator."""
+
     do: States = ""
+    """What it sets."""
     name: str | None = None
+    """For the output."""
     cost: float = 0.0
+    """Added under every model."""
     costs: dict[str, float] = {}
     """Weighted events that count under this operator only."""
 
@@ -151,38 +176,73 @@ class Cohort(ExperimentKeys):
 
 
 class KnowledgeNetwork(WithMeasuringCode, DecisionModel):
-    kind: Literal["knowledge-network"] = "knowledge-network"
-    network: DataFile | None = None
-    tables: dict[str, Annotated[KnownTable, BeforeValidator(_lone_chances)]] = {}
-    nodes: Names = []
-    present: dict[str, str] = {}
+    """Bayesian networks that statements constrain, and that may conflict."""
 
-    statements: list[Statement] = []
+    kind: Literal["knowledge-network"] = "knowledge-network"
+    """Chooses this kind."""
+    network: DataFile | None = None
+    """A BIF file with the known tables."""
+    tables: dict[
+        str,
+        Annotated[
+            KnownTable,
+            BeforeValidator(_lone_chances, json_schema_input_type=Probability | KnownTable),
+        ],
+    ] = {}
+    """Known tables by node. A number is the chance of a node without parents."""
+    nodes: Names = []
+    """New nodes, beside those of `network`."""
+    present: dict[str, str] = {}
+    """Which of a node's two states is present, where their names do not tell."""
+
+    statements: Annotated[
+        list[Statement], BeforeValidator(listed, json_schema_input_type=str | list[Statement])
+    ] = []
+    """A list of statements, or a table with their keys as columns."""
     statements_file: DataFile | None = None
+    """A table of statements, beside those that `statements` lists."""
     about: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """A lone number x in a statement stands for x ± `about` × x."""
     classes: Literal["features", "statements"] = "features"
+    """Statements vote on each feature, or each is one class."""
     data: DataFile | None = None
+    """A table of cases, with a column for each node that was recorded."""
 
     steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["steady"] | None = None
     """Makes the network dynamic. Events are read at this time unless they name another."""
     initial: dict[str, bool | Probability | str] = {}
+    """States or chances at step 0, which are otherwise even."""
     clamp: States = ""
+    """Nodes that are held in a state, unless a `do` sets them."""
 
     evidence: States = ""
-    queries: Annotated[list[Query], _keyed("target")] = []
+    """What is seen of the case at hand. It applies to every query and operator."""
+    queries: Annotated[list[Query], _keyed("target", Query)] = []
+    """The chances to be predicted. Without a cost, by default every node's."""
     average: Literal["bayes", "unweighted"] = "bayes"
+    """`bayes` weighs each model by the chance that it gives the evidence."""
     credibility: Annotated[float, Field(gt=0, lt=1)] = 0.95
+    """Of each answer's equal-tailed interval over the models."""
 
     undesirable: States | None = None
+    """An event whose chance is the cost."""
     costs: dict[str, float] = {}
-    interventions: Annotated[list[Intervention], _keyed("do")] = []
+    """A weight for each event, in place of `undesirable`."""
+    interventions: Annotated[list[Intervention], _keyed("do", Intervention)] = []
+    """By default none, and each state of each node upstream of the cost."""
     settle: bool = True
+    """Whether each disputed statement gives an experiment that settles it."""
     test_error: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """The chance that settling errs. Above 0 it can be repeated."""
     test_price: Price = 0.0
+    """Of settling a statement."""
     experiments: list[Cohort] = []
+    """Observations of new cases."""
 
     samples: Annotated[int, Field(ge=100)] | None = None
+    """Models to draw. By default 2,000 to 50,000, by how slow they are."""
     seed: Seed = 0
+    """Of those draws."""
 
     @model_validator(mode="before")
     @classmethod

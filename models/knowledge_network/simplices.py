@@ -33,7 +33,8 @@ def choose(rng: np.random.Generator, weights: Floats, count: int) -> Ints:
     edges = edges[:-1] / edges[-1]
     if len(edges) > 32:
         return edges.searchsorted(rng.random(count), "right")
-    chosen, uniform = np.zeros(count, np.uint8), rng.random(count if len(edges) else 0)
+    chosen = np.zeros(count, np.uint8)
+    uniform = rng.random(count if len(edges) else 0)
     for edge in edges:
         chosen += (uniform >= edge).view(np.uint8)
     return chosen
@@ -80,7 +81,8 @@ def _vertices(size: int, rows: Sequence[Row]) -> Vertices:
     for number, row in enumerate(
         [*rows, *((((k, 1.0),), 1.0) for k in reversed(range(size)))], size + 1
     ):
-        factors, bit = _whole(size, row), 1 << number
+        factors = _whole(size, row)
+        bit = 1 << number
         rated = [(point, tight, sum(map(mul, factors, point))) for point, tight in vertices]
         inside, outside = [v for v in rated if v[2] > 0], [v for v in rated if v[2] < 0]
         if not inside:

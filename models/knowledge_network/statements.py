@@ -81,11 +81,13 @@ def _rows(path: Path) -> Iterator[tuple[str, Statement]]:
 
 def _claim(statement: Statement, node: Callable[[str], str], about: float, dynamic: bool) -> Claim:
     words = [word.strip() for text in statement.cause for word in re.split("[&,;]", text)]
-    causes, effect = [node(word.removeprefix("!")) for word in words], node(statement.effect)
+    causes = [node(word.removeprefix("!")) for word in words]
+    effect = node(statement.effect)
     _check_nodes(statement, causes, effect, dynamic)
     written = [-1 if word.startswith("!") else 1 for word in words]
     order = sorted(range(len(causes)), key=causes.__getitem__)
-    names, relation = tuple(sorted(causes)), statement.relation
+    names = tuple(sorted(causes))
+    relation = statement.relation
     if relation == "independent" or relation == "associated":
         if statement.ratio or statement.difference or statement.bounds:
             raise InputError(
@@ -148,7 +150,8 @@ _EVEN = {"ratio": 1.0, "difference": 0.0}
 
 def _size(key: str, ends: Interval, lowers: bool) -> Interval:
     """The larger chance against the smaller: to halve a chance is to lower it by a ratio of 2."""
-    (low, high), even = ends, _EVEN[key]
+    (low, high) = ends
+    even = _EVEN[key]
     if lowers and high <= even:
         if key == "difference":
             low, high = 0.0 - high, -low

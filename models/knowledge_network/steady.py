@@ -1,4 +1,4 @@
-"""The long-run law of a dynamic network: where it spends its time, from its initial law.
+"""The long-run distribution of a dynamic network: where it spends its time, from its start.
 
 That is the limit of ε π₀ (I − (1 − ε) P)⁻¹, which also covers chains that cycle or get trapped.
 """
@@ -14,12 +14,16 @@ MIXING, TRAPPING = 1e-14, 1e-9
 """ε where every state leads to every other, and where rounding could favour one of two traps."""
 
 
-def steady_law(
-    radices: tuple[int, ...], scopes: tuple[tuple[int, ...], ...], initial: Floats, leak: float,
+def long_run(
+    radices: tuple[int, ...],
+    scopes: tuple[tuple[int, ...], ...],
+    initial: Floats,
+    leak: float,
     *tables: Floats,
-) -> Floats:  # fmt: skip
+) -> Floats:
     """(*radices, models). A table is (its node's states, *those of its scope, models)."""
-    states, models = prod(radices), max(table.shape[-1] for table in tables)
+    states = prod(radices)
+    models = max(table.shape[-1] for table in tables)
     digits = np.indices(radices).reshape(len(radices), states)
     moves = np.full((models, 1, states), leak - 1)
     for scope, table in zip(scopes[::-1], tables[::-1], strict=True):
@@ -29,6 +33,6 @@ def steady_law(
         )
         moves = (chances[:, :, None] * moves[:, None]).reshape(models, -1, states)
     moves.reshape(models, -1)[:, :: states + 1] += 1
-    law = np.linalg.solve(moves, initial[:, None])[..., 0]
-    law = (law / law.sum(axis=1, keepdims=True)).clip(0)
-    return np.ascontiguousarray(law.T).reshape(*radices, models)
+    shares = np.linalg.solve(moves, initial[:, None])[..., 0]
+    shares = (shares / shares.sum(axis=1, keepdims=True)).clip(0)
+    return np.ascontiguousarray(shares.T).reshape(*radices, models)

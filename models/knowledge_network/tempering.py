@@ -65,7 +65,8 @@ class Tempering:
     @property
     def seconds(self) -> float:
         """Rough time for one model."""
-        families, seconds = self._classes.families, 0.0
+        families = self._classes.families
+        seconds = 0.0
         for part in self.parts:
             seconds += sum(2e-7 * SWEEPS * families[node].size for node in part.nodes)
             for term, nodes in part.terms:
@@ -87,7 +88,8 @@ class Tempering:
         chosen, tables = sample
         score = sums.sum(axis=0) + sum(self._rest[k][chosen[k]] for k in part.topics)
         for node in filter(self._counts.__contains__, part.nodes):
-            counts, chances = self._counts[node].ravel(), [tables[node], 1 - tables[node]]
+            counts = self._counts[node].ravel()
+            chances = [tables[node], 1 - tables[node]]
             score += counts[counts > 0] @ log(np.vstack(chances)[counts > 0])
         return score
 
@@ -107,7 +109,9 @@ class Tempering:
         power: float,
     ) -> None:
         """Moves that suit the counts are proposed, and the sums then accept or refuse them."""
-        family, tables, models = self._classes.families[node], sample.tables, sums.shape[1]
+        family = self._classes.families[node]
+        tables = sample.tables
+        models = sums.shape[1]
         counts = power * self._counts.get(node, np.zeros((2, family.size)))
         classes = list(family.by_class(sample.chosen, models))
         touched = [k for k, (_, nodes) in enumerate(part.terms) if node in nodes]

@@ -163,7 +163,8 @@ class _Vote:
     """Votes on one subject at a time, and keeps the tallies."""
 
     def __init__(self, whole: bool) -> None:
-        self.whole, self.tallies = whole, list[Tally]()
+        self.whole = whole
+        self.tallies = list[Tally]()
 
     def classes(self, ballots: list[Ballot]) -> dict[Claim, float]:
         about = listing(_nodes(ballots[0].claim))

@@ -88,7 +88,8 @@ class Polytope:
         side = 2 * rates.col.astype(np.int64) + (rates.data < 0)
         order = np.lexsort((rates.row, side))
         ends = side[order].searchsorted(np.arange(2 * rates.shape[1] + 1))
-        rate, row = rates.data[order], rates.row[order].astype(np.int64)
+        rate = rates.data[order]
+        row = rates.row[order].astype(np.int64)
         return Moves(ends[::2].copy(), ends[1::2].copy(), row, rate, 1 / np.abs(rate))
 
 
@@ -100,7 +101,8 @@ class Walk(Polytope):
 
         norms = np.sqrt(self.matrix.multiply(self.matrix).sum(axis=1))
         rows = sparse.diags_array(1 / norms) @ sparse.hstack([self.matrix, norms[:, None]])
-        radius, centre = np.eye(1, self.size + 1, self.size)[0], np.zeros(self.size)
+        radius = np.eye(1, self.size + 1, self.size)[0]
+        centre = np.zeros(self.size)
         for zoom in (1.0, 1 / SURE_RADIUS):
             room = zoom * (self.limits - self.matrix @ centre) / norms
             found = linprog(-radius, rows, room.clip(max=1e3), bounds=(None, None))
@@ -119,7 +121,8 @@ class Walk(Polytope):
         self, rng: np.random.Generator, moves: Moves, points: Floats, sweeps: int, draws: int
     ) -> Floats:
         """(draws, size, lanes), each `sweeps` after the last, from `points` (size, lanes)."""
-        slack, out = aligned(len(self.limits) * LANES), np.empty((draws, self.size, LANES))
+        slack = aligned(len(self.limits) * LANES)
+        out = np.empty((draws, self.size, LANES))
         slack[:] = self.slack(points).ravel()
         steps = sweeps * len(moves.turn)
         batch = max(1, 8192 // steps)
@@ -132,7 +135,10 @@ class Walk(Polytope):
     def _pilot(self) -> tuple[Moves, int, Floats]:
         """The moves, the sweeps between draws, and points to start from."""
         assert self._inside is not None
-        rng, sweeps, dense, rounds = np.random.default_rng(0), 1, False, 0
+        rng = np.random.default_rng(0)
+        sweeps = 1
+        dense = False
+        rounds = 0
         draws = np.tile(self._inside[:, None], (1, 1, LANES))
         while True:
             moves = self.moves(self.axes(draws.mean(axis=(0, 2)), dense))

@@ -18,14 +18,21 @@ def _room(slack: Floats, row: Ints, reach: Floats, first: int, last: int) -> Lan
 
 @kernel
 def sweep(
-    start: Ints, turn: Ints, row: Ints, rate: Floats, reach: Floats,
-    slack: Floats, uniform: Floats, out: Floats,
-) -> None:  # fmt: skip
+    start: Ints,
+    turn: Ints,
+    row: Ints,
+    rate: Floats,
+    reach: Floats,
+    slack: Floats,
+    uniform: Floats,
+    out: Floats,
+) -> None:
     """Move a chain in each lane to a uniform point of its chord, for each direction in turn.
 
     slack: (inequalities × lanes); uniform: (draws, steps, lanes); out: (draws, size, lanes).
     """
-    (draws, steps, _), size = uniform.shape, out.shape[1]
+    (draws, steps, _) = uniform.shape
+    size = out.shape[1]
     for draw in range(draws):
         for done in range(0, steps, len(turn)):
             for j in range(len(turn)):
@@ -51,9 +58,17 @@ def _uniform(state: np.uint64) -> tuple[np.uint64, float]:
 
 @kernel
 def climb(
-    start: Ints, turn: Ints, row: Ints, rate: Floats, reach: Floats,
-    slack: Floats, counts: Floats, order: Ints, widths: Floats, state: np.uint64,
-) -> None:  # fmt: skip
+    start: Ints,
+    turn: Ints,
+    row: Ints,
+    rate: Floats,
+    reach: Floats,
+    slack: Floats,
+    counts: Floats,
+    order: Ints,
+    widths: Floats,
+    state: np.uint64,
+) -> None:
     """Slice sampling of Π slack^count along the directions in `order`; slack: (points, rows)."""
     for point in range(len(slack)):
         for j in order:
@@ -67,7 +82,8 @@ def climb(
             floor = log(height)
             for _ in range(60):
                 state, place = _uniform(state)
-                move, gain = low + place * (high - low), 0.0
+                move = low + place * (high - low)
+                gain = 0.0
                 for k in range(start[j], start[j + 1]):
                     if row[k] < len(counts) and counts[row[k]] > 0:
                         gain += counts[row[k]] * log(1 - move * rate[k] / slack[point, row[k]])

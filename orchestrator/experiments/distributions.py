@@ -53,7 +53,8 @@ class Distribution(ABC):
 
     def at(self, settings: Mapping[str, object]) -> Self:
         bound = copy(self)
-        bound.mean, bound.sd = self.mean.at(settings), self.sd and self.sd.at(settings)
+        bound.mean = self.mean.at(settings)
+        bound.sd = self.sd and self.sd.at(settings)
         return bound
 
     def checked(self, models: Columns) -> Floats:
@@ -282,7 +283,8 @@ class Normal(Distribution):
         return np.stack([mean / sd**2, -((mean / sd) ** 2) / 2 - np.log(sd), -0.5 / sd**2])
 
     def draw(self, models: Columns, more: Ints, rng: np.random.Generator) -> Floats:
-        mean, sd = self.checked(models) - self.centre, self.checked_sd(models)
+        mean = self.checked(models) - self.centre
+        sd = self.checked_sd(models)
         totals = more * mean + sd * np.sqrt(more) * rng.standard_normal(more.shape)
         if self.width == 2:
             return np.stack([totals, more])

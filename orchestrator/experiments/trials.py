@@ -109,7 +109,9 @@ class Trial(Measurement):
 
         # Arms that need few bins go first, and leave more to the others.
         queue = sorted(((wanted(arm), k) for k, arm in enumerate(self.arms) if arm.size))
-        arms, room, coarse = list(self.arms), float(joint_bins), False
+        arms = list(self.arms)
+        room = float(joint_bins)
+        coarse = False
         for done, (needed, k) in enumerate(queue):
             bins = max(2, int(min(needed, room ** (1 / (len(queue) - done)) + 1e-9)))
             edges = arms[k].distribution.edges(models_of(arms[k]), arms[k].size, bins)
@@ -183,7 +185,7 @@ def _value_and_size(arm: Arm, what: str, told: object) -> tuple[float, int]:
     if isinstance(told, str) and "/" in told and (arm.name or arm.distribution.counts):
         told = told.split("/", 1)
     if isinstance(told, list | tuple) and len(told) == 2:
-        told, size = told[0], whole_size(f"the size of {what}", told[1], least=0)
+        told, size = told[0], whole_size(f"the size of {what}", told[1], low=0)
     if isinstance(told, bool | np.bool_) and isinstance(arm.distribution, Binomial):
         told = int(told)
     value = arm.distribution.outcome(finite_number(what, told), size, what)
@@ -192,8 +194,8 @@ def _value_and_size(arm: Arm, what: str, told: object) -> tuple[float, int]:
     return value, size
 
 
-def whole_size(what: str, told: object, least: int = 1) -> int:
+def whole_size(what: str, told: object, low: int = 1) -> int:
     size = finite_number(what, told)
-    if not size.is_integer() or not least <= size <= MAX_SIZE:
-        raise InputError(f"{what} must be a whole number from {least} to 10^9, not {size:g}.")
+    if not size.is_integer() or not low <= size <= MAX_SIZE:
+        raise InputError(f"{what} must be a whole number from {low} to 10^9, not {size:g}.")
     return int(size)

@@ -75,6 +75,32 @@ def test_bad_bif(file, old, new, cause):
     assert cause in str(error.value)
 
 
+@pytest.mark.parametrize(
+    "states",
+    [
+        ("(18, 50]", "(50, 90]"),
+        ("[0.5,1.2)", "[1.2,Inf)"),
+        ("(-1e+03,-2]", "]-2, 7["),
+        ("age(0,5)", "age(5,9)"),
+        ("low (a)", "high (b)"),
+    ],
+)
+def test_states_that_are_intervals(file, states):
+    young, old = states
+    text = f"""
+    variable age {{ type discrete [ 2 ] {{ {young}, {old} }}; }}
+    variable sex {{ type discrete [ 2 ] {{ m, w }}; }}
+    variable ill {{ type discrete [ 2 ] {{ yes, no }}; }}
+    probability ( age ) {{ table 0.6, 0.4; }}
+    probability ( sex | age ) {{ ({young}) 0.5, 0.5; ({old}) 0.5, 0.5; }}
+    probability ( ill | age, sex ) {{
+      ({young}, m) 0.1, 0.9; ({young},w) 0.1, 0.9; ({old}, m) 0.4, 0.6; ({old}, w) 0.6, 0.4;
+    }}"""
+    queries = ["ill", {"target": "ill", "given": f"age={old}, sex=w"}, f"!(age={young} | ill)"]
+    found = answers(network=str(file(text)), queries=queries)
+    assert [query["mean"] for query in found] == approx([0.26, 0.6, 0.2])
+
+
 def test_the_present_state_is_recognised_or_asked_for(file):
     keys = {"network": str(file(HEAD + ROWS)), "queries": [{"target": "wet=dry", "do": "rain"}]}
     assert answers(**keys)[0]["mean"] == approx(0.2)

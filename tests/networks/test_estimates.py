@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import mocu
+from mocu.inputs.logic import Atom
 from mocu.models.boolean_network import simulated
 from mocu.models.boolean_network.family import Family
-from mocu.models.boolean_network.logic import Gene
 from mocu.models.boolean_network.states import Noise
 from tests.networks import cell_cycle, twin
 
@@ -16,7 +16,7 @@ def test_the_bit_parallel_kernel_follows_each_trajectory(convention):
     edges = twin.random_edges(np.random.default_rng(0), 5)
     network, update = twin.network_of(edges, 5), twin.majority_update(edges, 5)
     rules = Family(network, []).networks(network.genes, np.zeros((1, 0), int), [()])
-    run = simulated.Run(network.genes, ((1.0, Gene("g0")),), Noise(0.05, convention, 5), 0, *rules)
+    run = simulated.Run(network.genes, ((1.0, Atom("g0")),), Noise(0.05, convention, 5), 0, *rules)
 
     def numbers(words):
         return 2 ** np.arange(5) @ np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little")

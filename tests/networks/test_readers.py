@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mocu
-from mocu.models.boolean_network import logic, read_network
-from mocu.models.boolean_network.parser import Parser
+from mocu.inputs import logic
+from mocu.inputs.logic_parser import Parser
+from mocu.models.boolean_network import read_network
 
 
 def table(expression, genes):
@@ -71,7 +72,7 @@ def test_spellings_of_edges(read, name, text):
     network = read(name, text)
     signs = [(a, b, network.rules[b].sign(a)) for a, b in network.edges]
     assert signs == [("IL-2", "4EBP", 1), ("4EBP", "NF-kappaB", -1)]
-    assert logic.genes_in(network.expression("IL-2&!NF-kappaB|4EBP")) == [
+    assert logic.names_in(network.proposition("IL-2&!NF-kappaB|4EBP")) == [
         "IL-2",
         "NF-kappaB",
         "4EBP",
@@ -100,7 +101,7 @@ def test_sbml_names_genes_by_their_names(read):
         ("a.bnet", "Rb, p27\np27, Ｒｂ", "line 2: 'Ｒｂ' differs only in letter case"),
         ("a.sif", "Rb 1 p27\np27 1 Rb.", "line 2: 'Rb.' differs only in letter case"),
         ("a.bnet", "Rb, p27\np27, RB", "line 2: 'RB' differs only in letter case"),
-        ("a.bnet", "A, B &\n", "line 1: a gene is missing"),
+        ("a.bnet", "A, B &\n", "line 1: a name is missing"),
         ("a.bnet", "true, A", "cannot be the name of a gene"),
         ("a.bn", "A, A, 0.5\nA, !A, 0.2", "add up to 0.7"),
         ("a.csv", "source,target,sign\nA,B,maybe", "line 2: 'maybe' is not a sign"),

@@ -7,7 +7,7 @@ from scipy.linalg import hadamard
 import mocu
 from mocu.errors import ConvergenceError
 from mocu.kernels.simd import aligned
-from mocu.models.boolean_network import elimination, exact, read_network
+from mocu.models.boolean_network import exact, gth, read_network
 from mocu.models.boolean_network.flips import convolve, flips
 from tests.networks import cell_cycle, twin
 from tests.networks.cell_cycle import close
@@ -69,7 +69,7 @@ def test_hard_updates_agree_with_a_dense_solve(shape, tmp_path):
 
 def test_a_solve_that_cannot_be_certified_raises(tmp_path, monkeypatch):
     monkeypatch.setattr(exact, "TOLERANCE", 1e-30)
-    monkeypatch.setattr(elimination, "MAX_ELIMINATED", 0)
+    monkeypatch.setattr(gth, "MAX_ELIMINATED", 0)
     with pytest.raises(ConvergenceError, match="certified only"):
         cost(from_update(UPDATES["many cycles"](np.random.default_rng(1)), tmp_path))
 

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from os import PathLike
-from pathlib import Path
 
-from mocu.errors import InputError
+from mocu.errors import InputError, as_path
 from mocu.inputs.text import read_text
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.readers import edges, rules
@@ -15,8 +14,9 @@ MAX_BYTES = 50 * 10**6
 
 def read_network(file: str | PathLike[str]) -> Network:
     """Read BoolNet, `.bnet` or BooleanNet rules, SBML-qual, SIF or a signed edge table."""
-    path = Path(file)
-    text, suffix = unicodedata.normalize("NFC", read_text(path, MAX_BYTES)), path.suffix.lower()
+    path = as_path("the network", file)
+    text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES))
+    suffix = path.suffix.lower()
     lines = [re.split(r"#|(?<!\S)//", line)[0].strip() for line in text.split("\n")]
     lines = ["" if line.startswith("```") else line for line in lines]
     if not any(lines):

@@ -81,7 +81,8 @@ def read_sif(path: Path, lines: Sequence[str]) -> Network:
 
 
 def _assemble(path: Path, rows: Iterable[Row], alone: Sequence[str] = ()) -> Network:
-    names, edges = Names(), list[tuple[str, str, int]]()
+    names = Names()
+    edges = list[tuple[str, str, int]]()
     seen: dict[tuple[str, str], int] = {}
     for line, (source, target, text) in rows:
         with located(f"{path}: line {line}"):

@@ -1,8 +1,8 @@
-"""Gene names as a file introduces them."""
+"""Atom names as a file introduces them."""
 
 from mocu.errors import InputError
+from mocu.inputs.logic_parser import is_reserved
 from mocu.inputs.tables import fold
-from mocu.models.boolean_network.parser import is_reserved
 
 
 class Names:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mocu.errors import InputError, located
-from mocu.models.boolean_network.logic import Expression, genes_in
+from mocu.inputs.logic import Proposition, names_in, on_or_off, substitute
+from mocu.inputs.logic_parser import Parser
 from mocu.models.boolean_network.network import Logical, Majority, Network, Rule
-from mocu.models.boolean_network.parser import Parser
 from mocu.models.boolean_network.readers.names import Names
 
 HEADER = re.compile(
@@ -50,7 +50,8 @@ def read_boolnet(path: Path, lines: Sequence[str]) -> Network:
 
 def read_booleannet(path: Path, lines: Sequence[str]) -> Network:
     """Ranks and initial values are dropped: updates are synchronous, and the start is forgotten."""
-    found, declared = [], dict[str, int]()
+    found = []
+    declared = dict[str, int]()
     for number, line in enumerate(lines, 1):
         if match := BOOLEANNET.match(line):
             found.append(_Line(number, match["target"], match["rule"]))
@@ -64,14 +65,16 @@ def read_booleannet(path: Path, lines: Sequence[str]) -> Network:
 
 
 def _assemble(path: Path, found: list[_Line], declared: dict[str, int] | None = None) -> Network:
-    names, parser = Names(), Parser({line.target for line in found} - {""})
-    by_target: dict[str, list[tuple[_Line, Expression]]] = {}
+    names = Names()
+    # A comma in a rule is a stray column.
+    parser = Parser({line.target for line in found}, commas=False)
+    by_target: dict[str, list[tuple[_Line, Proposition]]] = {}
     for line in found:
         with located(f"{path}: line {line.line}"):
             if re.search(r"[&|!]", line.target):
                 raise InputError(f"{line.target!r} is not one gene. Write 'target, rule'.")
-            rule = parser.parse(line.rule)
-            for name in (line.target, *genes_in(rule)):
+            rule = substitute(parser.parse(line.rule), on_or_off)
+            for name in (line.target, *names_in(rule)):
                 names.add(name, f"line {line.line}")
             earlier = by_target.setdefault(line.target, [])
             if earlier and None in (line.chance, earlier[0][0].chance):

@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 from biodivine_aeon import BooleanNetwork
 
 from mocu.errors import InputError, located
-from mocu.models.boolean_network.logic import Gene, substitute
+from mocu.inputs.logic import Atom, substitute
+from mocu.inputs.logic_parser import Parser
 from mocu.models.boolean_network.network import Majority, Network, Rule, always
-from mocu.models.boolean_network.parser import Parser
 from mocu.models.boolean_network.readers.names import Names
 
 _QUAL = "{http://www.sbml.org/sbml/level3/version1/qual/version1}"
@@ -25,14 +25,13 @@ def read_sbml(path: Path, text: str) -> Network:
             model = BooleanNetwork.from_sbml(ElementTree.tostring(root, encoding="unicode"))
         except RuntimeError as error:
             raise InputError(f"not valid SBML-qual: {error}") from None
-        parser, rules = Parser(), dict[str, Rule]()
-        renamed = {alias: Gene(gene) for alias, gene in genes.items()}
+        parser = Parser()
+        rules = dict[str, Rule]()
         for alias, gene in genes.items():
             with located(f"species {gene!r}"):
                 if (function := model.get_update_function(alias)) is not None:
-                    rules[gene] = always(
-                        substitute(parser.parse(str(function.to_and_or_normal_form())), renamed)
-                    )
+                    rule = parser.parse(str(function.to_and_or_normal_form()))
+                    rules[gene] = always(substitute(rule, lambda atom: Atom(genes[atom.name])))
                 elif {model.get_variable_name(v) for v in model.predecessors(alias)} <= {alias}:
                     rules[gene] = Majority(gene, {})
                 else:
@@ -45,7 +44,8 @@ def _alias_species(root: ElementTree.Element) -> dict[str, str]:
     species = list(root.iter(f"{_QUAL}qualitativeSpecies"))
     if not species:
         raise InputError("there are no qualitative species: this is not SBML-qual.")
-    names, genes = Names(), dict[str, str]()
+    names = Names()
+    genes = dict[str, str]()
     for k, element in enumerate(species):
         identifier = element.get(f"{_QUAL}id", "")
         gene = (element.get(f"{_QUAL}name") or element.get("name") or identifier).strip()

@@ -17,8 +17,7 @@ def sections(found: dict[str, Any], nodes: list[str], lead: bool) -> list[Sectio
     if found["cases"]:
         parts.append(Text(f"The statements were updated with {found['cases']:,.10g} cases."))
     if found["edges"] and len(nodes) <= figures.MAX_NODES:
-        places, size = figures.layers(nodes, found["edges"])
-        parts.append(Figure("The network", partial(figures.network, places, found["edges"]), size))
+        parts.append(figures.network(nodes, found["edges"]))
     return parts
 
 
@@ -31,7 +30,8 @@ def _answers(found: dict[str, Any], lead: bool) -> list[Section]:
     ]
     if not queries:
         return parts
-    first, level = queries[0], f"{100 * found['credibility']:g}%"
+    first = queries[0]
+    level = f"{100 * found['credibility']:g}%"
     headline = f"{first['name']} is {number(first['mean'])}."
     if first["sd"]:
         headline = (
@@ -56,7 +56,7 @@ def _answers(found: dict[str, Any], lead: bool) -> list[Section]:
         *([Text(headline, lead=True)] if lead else []),
         Table("Queries", columns, rows, shown=40),
         *parts,
-        Figure("Each answer and its credible interval", draw, figures.size_for(queries)),
+        Figure("Each answer and its credible interval", draw, figures.size_for(len(queries))),
     ]
 
 
@@ -93,7 +93,7 @@ def _conflicts(found: dict[str, Any]) -> list[Section]:
         statements,
         Table("Conflicts, and how each was weighed", columns, votes),
         Table("Classes in dispute", ["Class", *chances], rows),
-        Figure("The weight of each class", draw, figures.size_for(classes)),
+        Figure("The weight of each class", draw, figures.size_for(len(classes))),
     ]
 
 

@@ -19,8 +19,8 @@ def require_small(states: int, reached: float) -> None:
         )
 
 
-def stationary(chain: Floats) -> Floats:
-    """Elimination without subtraction (Grassmann, Taksar and Heyman), in Crout's order."""
+def gth_stationary(chain: Floats) -> Floats:
+    """Elimination without subtraction (Grassmann, Taksar and Heyman 1985), in Crout's order."""
     size = len(chain)
     for k in range(size - 1):
         chain[k, k + 1 :] += chain[k, :k] @ chain[:k, k + 1 :]

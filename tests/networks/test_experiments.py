@@ -1,0 +1,136 @@
+"""The shared experiments on a network, against sums over the twin's steady states."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.stats import binom, norm, poisson
+
+import mocu
+from tests.networks import twin
+
+EDGES = [(0, 1, 1), (1, 2, 1), (3, 2, 1), (2, 3, -1), (0, 3, 1), (3, 0, -1), (1, 1, -1)]
+P = 0.05
+ON = twin.bits(4).T.astype(bool)
+
+
+def shares(states, held=None, value=0):
+    """The mass of `states` under each choice of the first three signs, with a gene held."""
+    found = []
+    for flips in product((1, -1), repeat=3):
+        edges = [(a, b, s * f) for (a, b, s), f in zip(EDGES, [*flips, 1, 1, 1, 1], strict=True)]
+        update = twin.majority_update(edges, 4)
+        if held is not None:
+            update = update & ~(1 << held) | value << held
+        found.append(twin.steady_state(twin.transitions(update, P)) @ states)
+    return np.array(found)
+
+
+COSTS = np.column_stack([shares(ON[2], 0, 0), shares(ON[2], 0, 1)])
+
+
+def study(*experiments, **keys):
+    return twin.study(
+        twin.network_of(EDGES, 4),
+        "g2",
+        perturbation=P,
+        interventions=["knockout g0", "overexpress g0"],
+        uncertain=[f"g{a} -> g{b}" for a, b, _ in EDGES[:3]],
+        experiments=[{"name": "assay"} | keys for keys in experiments],
+        **keys,
+    )
+
+
+def gain(likelihood):
+    """From p(outcome | model) as (…, models)."""
+    joint = likelihood.reshape(-1, 8) @ COSTS / 8
+    return COSTS.mean(axis=0).min() - joint.min(axis=1).sum()
+
+
+def counts(n):
+    return np.arange(n + 1)[:, None]
+
+
+def both(first, second):
+    return first[:, None] * second
+
+
+def ratio_of(g1, g2):
+    return 3 * g1 / (g1 + g2)
+
+
+G1, G2, G2_UP = shares(ON[1]), shares(ON[2]), shares(ON[2], 0, 1)
+ARMS = [
+    {"name": "control", "binomial": "g1"},
+    {"name": "treated", "binomial": "g2", "perturb": "overexpress g0"},
+]
+READINGS = [{"name": "stain", "binomial": "g1"}, {"name": "reads", "poisson": "2 * g2"}]
+GRID = np.linspace(-3, 5, 8001)[:, None]
+FORMS = {
+    "condition": (
+        {"binomial": "g1 & !g2", "sizes": 6},
+        binom.pmf(counts(6), 6, shares(ON[1] & ~ON[2])),
+        ("assay n=9", "4", binom.pmf(4, 9, shares(ON[1] & ~ON[2]))),
+    ),
+    "setting": (
+        {"poisson": "depth * `g1 | g3`", "settings": {"depth": 4}},
+        poisson.pmf(counts(60), 4 * shares(ON[1] | ON[3])),
+        ("assay depth=2.5", 1, poisson.pmf(1, 2.5 * shares(ON[1] | ON[3]))),
+    ),
+    "function": (
+        {"normal": ratio_of, "sd": 0.6, "sizes": 4},
+        norm.pdf(GRID, ratio_of(G1, G2), 0.3) * 0.001,
+        ("assay n=9", 1.2, norm.pdf(1.2, ratio_of(G1, G2), 0.2)),
+    ),
+    "groups": (
+        {"groups": ARMS, "sizes": 8},
+        both(binom.pmf(counts(4), 4, G1), binom.pmf(counts(4), 4, G2_UP)),
+        ("assay", "control=1/3, treated=4/5", binom.pmf(1, 3, G1) * binom.pmf(4, 5, G2_UP)),
+    ),
+    "readings": (
+        {"readings": READINGS, "sizes": 3},
+        both(binom.pmf(counts(3), 3, G1), poisson.pmf(counts(40), 6 * G2)),
+        ("assay", {"stain": 2, "reads": 1}, binom.pmf(2, 3, G1) * poisson.pmf(1, 6 * G2)),
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_gains_and_results_follow_bayes_rule(form):
+    keys, likelihood, (name, told, weights) = FORMS[form]
+    with mocu.Campaign.start(study(keys), actors=0) as lab:
+        (found,) = (e.gain for e in lab.advice().experiments if e.name.startswith("assay"))
+        assert found == approx(gain(likelihood), rel=1e-3) and found > 0.001
+        lab.tell(name, told)
+        assert list(lab.status().operators.values()) == approx(weights @ COSTS / weights.sum())
+
+
+def test_a_renewed_sample_keeps_the_markers_results(tmp_path):
+    keys, _, (name, told, weights) = FORMS["groups"]
+    with mocu.Campaign.start(study(keys, samples=400), actors=0) as lab:
+        lab.tell(name, told)
+        for edge in ("g0 -> g1", "g1 -> g2", "g3 -> g2"):
+            lab.tell(edge, "activating")
+            weights = weights[: len(weights) // 2]
+            found = lab.status()
+            expected = weights @ COSTS[: len(weights)] / weights.sum()
+            for (operator, cost), truth in zip(found.operators.items(), expected, strict=True):
+                assert cost == approx(truth, abs=4 * found.operator_errors[operator] + 1e-9)
+        assert found.effective_models > 100
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"binomial": "g1 & g9"}, "'g9', which is unknown"),
+        ({"poisson": "3 * (g1 & g2)"}, "backticks"),
+        ({"binomial": "9 * g1"}, "a chance from 0 to 1"),
+        ({"binomial": "g1", "settings": {"g2": [1, 2]}}, "that name is taken"),
+        ({"groups": ARMS, "perturb": "knockout g0"}, "overrides another"),
+        ({"binomial": "g1", "cells": 5}, "`marker` goes with `cells`"),
+    ],
+)
+def test_bad_experiments(keys, cause):
+    with pytest.raises(mocu.InputError, match=cause):
+        mocu.run(study(keys), actors=0)
