@@ -39,6 +39,19 @@ class Decision(ABC):
     def linear(self, means: Floats) -> tuple[Floats, float]:
         """The robust operator's cost under any model, as slope · row + offset."""
 
+    def forms(self, means: Floats) -> Floats:
+        """(n, width + 1): `linear` for each of n mean rows, with the offset last."""
+        return np.array([np.append(*self.linear(row)) for row in means])
+
+    def score(self, chosen_on: Floats, scored_on: Floats) -> Floats:
+        """The cost, under some mean rows, of the operators that are robust under others.
+
+        It is the slope of the risk from the ones toward the others.
+        """
+        mass, step = np.ones(chosen_on.shape[:-1]), 1e-7
+        moved = self.risk(chosen_on + step * scored_on, mass + step)
+        return (moved - self.risk(chosen_on, mass)) / step
+
     def best(self, rows: Floats) -> Floats:
         """The least cost that each model would allow if it were known to be true."""
         return self.risk(rows, np.ones(len(rows)))
@@ -89,6 +102,12 @@ class LeastCost(Decision):
     def linear(self, means: Floats) -> tuple[Floats, float]:
         return (np.arange(self.width) == means.argmin()).astype(float), 0.0
 
+    def forms(self, means: Floats) -> Floats:
+        return (np.arange(self.width + 1) == means.argmin(axis=1)[:, None]).astype(float)
+
+    def score(self, chosen_on: Floats, scored_on: Floats) -> Floats:
+        return np.take_along_axis(scored_on, chosen_on.argmin(axis=-1)[..., None], -1)[..., 0]
+
     def operators(self, means: Floats) -> dict[str, float]:
         return dict(zip(self.names, means.tolist(), strict=True))
 
@@ -124,6 +143,9 @@ class Constrained(Decision):
 
     def linear(self, means: Floats) -> tuple[Floats, float]:
         return np.pad(self._free.linear(self.costs(means))[0], (0, len(self.names))), 0.0
+
+    def score(self, chosen_on: Floats, scored_on: Floats) -> Floats:
+        return self._free.score(self.costs(chosen_on), scored_on)
 
     def operators(self, means: Floats) -> dict[str, float]:
         costs = self._free.operators(self.costs(means))
@@ -170,6 +192,12 @@ class SquaredError(Decision):
 
     def risk(self, sums: Floats, mass: Floats) -> Floats:
         return sums[..., -1] - (self._reports(sums, mass) * sums[..., self._first : -1]).sum(-1)
+
+    def score(self, chosen_on: Floats, scored_on: Floats) -> Floats:
+        reports = self._reports(chosen_on, np.ones(chosen_on.shape[:-1]))
+        weights = scored_on[..., : self._first] if self.weighted else 1.0
+        misses = reports * (reports * weights - 2 * scored_on[..., self._first : -1])
+        return scored_on[..., -1] + misses.sum(axis=-1)
 
     def best(self, rows: Floats) -> Floats:
         return np.zeros(len(rows))

@@ -24,6 +24,10 @@ class ConvergenceError(MocuError):
     """A solver could not reach its stated accuracy."""
 
 
+class NoAdvice(MocuError):
+    """The results have left too few sampled models for any advice to be honest."""
+
+
 class ClusterError(MocuError):
     """Ray could not be started, reached or kept running."""
 

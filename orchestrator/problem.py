@@ -57,13 +57,18 @@ class Problem(Workload):
     sampled: bool = False
     """The models are random draws, so results are estimates with Monte Carlo error."""
     correlated: bool = False
-    """Draws within a block may share ancestors. Blocks are still independent."""
+    """Draws are not independent. Those that are related share a number in `data["ancestor"]` or,
+    without that, a block."""
+    bootstrapped: bool = False
+    """Each block comes from another bootstrap fit, so that their differences are the error."""
     simulated: bool = False
     """Costs are noisy, and blocks hold the arrays of `mocu.sampling.noise.debiased_best`."""
     drawn_for: History = ()
     """The results that the models already reflect. The engine weighs them only by the others."""
     renew_below: float = RENEW_BELOW
     """`renew` is called when results leave less than this share of the effective models."""
+    when_depleted: str = "Draw more models (`samples`)."
+    """What to do if results leave too few of them, and `renew` cannot help."""
     known: Known | None = None
     """Figures under `drawn_for` that replace the sample's own."""
 

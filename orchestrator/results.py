@@ -36,7 +36,7 @@ class Ranked:
     information: float | None = None
     """In nats; computed under the entropy policy."""
     standard_error: float | None = None
-    """Of the gain, where the class is sampled."""
+    """Of the gain, where it is an estimate."""
     lower_bound: bool = False
     """It has so many groups or readings that the gain rests on coarse bins, and is too low."""
 
@@ -74,9 +74,9 @@ class Plan:
     expected_price: float
     """Of the experiments that it runs."""
     standard_error: float | None
-    """Of the remaining MOCU and the cost, where the tree was too large to sum."""
+    """Of its gain, where the models are draws or the tree was too large to sum."""
     tree: Node | None = field(repr=False)
-    """None under the random policy."""
+    """None under the random policy, and while experiments are under way."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Batch:
     approximate: bool
     """Not every set was tried."""
     standard_error: float | None
-    """Of the remaining MOCU, where joint outcomes were sampled."""
+    """Of its gain, where the models or the joint outcomes were sampled."""
     reason: str | None
     """Why the batch is empty."""
 
@@ -253,7 +253,7 @@ class Result(Answer, Generic[Details]):
         )
         if plan.expected_price:
             text += f", for an expected price of {number(plan.expected_price)}"
-        return text + (" (estimated by simulation)." if plan.standard_error is not None else ".")
+        return text + (" (estimated)." if plan.standard_error is not None else ".")
 
     def _caveats(self) -> list[Section]:
         caveats: list[Section] = []

@@ -26,12 +26,8 @@ from mocu.errors import InputError, as_path, located, wrong_type
 from mocu.experiments.experiment import ExperimentName, History, Observation
 from mocu.inputs.tables import DataTable
 from mocu.planning.advice import advise
-from mocu.planning.batch import best_batch
+from mocu.planning.adviser import Adviser
 from mocu.planning.design import MAX_STEPS
-from mocu.planning.oracle import Oracle
-from mocu.planning.plan import first_step, reason_to_stop
-from mocu.planning.rules import STOP, Rules
-from mocu.planning.selection import select
 from mocu.problem import Problem
 from mocu.results import Batch, Result
 from mocu.study import DecisionModel, Study, StudyLike, load
@@ -117,19 +113,18 @@ class Campaign:
         It is text, which also has the attributes `name` and `settings`.
         """
         with self._current():
-            step = first_step(select(self.study.design, *self._planning()))
-            return None if step == STOP else self._problem.experiments[step].full_name
+            step = self._adviser().next_step()
+            return step.full_name if step else None
 
     def why_stop(self) -> str | None:
         """The reason to run no experiment, or None if there is one to run."""
         with self._current():
-            policy = select(self.study.design, *self._planning())
-            return reason_to_stop(policy) if first_step(policy) == STOP else None
+            return self._adviser().why_stop()
 
     def ask_batch(self, size: int) -> Batch:
         """Up to `size` experiments to run at once, chosen for what they gain together."""
         with self._current():
-            return best_batch(*self._planning(), size, self.study.design.policy == "entropy")
+            return self._adviser().batch(size)
 
     def tell(
         self, experiment: str, outcome: object, *, id: str | None = None, again: bool | None = None
@@ -272,10 +267,8 @@ class Campaign:
         ruled_out = self._ledger.of_kind("rule-out")
         return [self._problem.catalogue.number(event.experiment) for event in ruled_out]
 
-    def _planning(self) -> tuple[Oracle, Rules]:
-        posterior = self._posterior(self._history())
-        setting = posterior.history, self._ruled_out(), posterior.tie
-        return Oracle(posterior), Rules.of(posterior.problem, self.study.design, *setting)
+    def _adviser(self) -> Adviser:
+        return Adviser(self._posterior(self._history()), self.study.design, self._ruled_out())
 
     def _posterior(self, history: History) -> Posterior:
         posterior = self._engine.posterior(history)

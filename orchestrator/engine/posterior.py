@@ -136,14 +136,15 @@ class Posterior:
         rows, weights = map(np.concatenate, zip(*map(parts.get, sorted(parts)), strict=True))
         return rows, weights / weights.sum()
 
-    def draw_likelihoods(self, count: int, rng: np.random.Generator) -> Floats:
-        """(count, results): the likelihoods of models drawn from this posterior."""
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The likelihoods (count, results) and the rows of models drawn from this posterior."""
         starts, log_masses = zip(*sorted(self.reduce(queries.LogMasses()).items()), strict=True)
         masses = np.exp(np.array(log_masses) - max(log_masses))
         draws = rng.multinomial(count, masses / masses.sum())
         quantiles = {start: rng.random(n) for start, n in zip(starts, draws, strict=True)}
-        drawn = self.reduce(queries.DrawnLikelihoods(quantiles))
-        return np.vstack([drawn[start] for start in starts])
+        drawn = self.reduce(queries.Drawn(quantiles))
+        likelihoods, rows = zip(*(drawn[start] for start in starts), strict=True)
+        return np.vstack(likelihoods), np.vstack(rows)
 
 
 class Engine:

@@ -132,13 +132,19 @@ class ByBlock(Query[dict[int, T]], Generic[T]):
 
 @dataclass(frozen=True)
 class Tables(ByBlock[tuple[Floats, ...]]):
-    """Log weights, rows, best costs and, if asked, the likelihood matrix transposed."""
+    """Log weights, rows, best costs and, if asked, the likelihood matrix transposed.
+
+    With that matrix, only the models that are still possible are sent.
+    """
 
     likelihoods: bool
 
     def value(self, held: WeightedBlock) -> tuple[Floats, ...]:
         table = held.log_weights, held.block.rows, held.block.best
-        return (*table, held.likelihoods.matrix().T) if self.likelihoods else table
+        if not self.likelihoods:
+            return table
+        possible = np.flatnonzero(held.log_weights > -np.inf)
+        return *(column[possible] for column in table), held.likelihoods.columns(possible).T
 
 
 @dataclass(frozen=True)
@@ -163,12 +169,12 @@ class LogMasses(ByBlock[float]):
 
 
 @dataclass(frozen=True)
-class DrawnLikelihoods(ByBlock[Floats]):
-    """(draws, results) for the models at the given quantiles of each block's weights."""
+class Drawn(ByBlock[tuple[Floats, Floats]]):
+    """The likelihoods and the rows of the models at given quantiles of each block's weights."""
 
     quantiles: dict[int, Floats]
 
-    def value(self, held: WeightedBlock) -> Floats:
+    def value(self, held: WeightedBlock) -> tuple[Floats, Floats]:
         cumulative = held.weights.cumsum()
         models = cumulative.searchsorted(self.quantiles[held.block.start] * cumulative[-1], "right")
-        return held.likelihoods.columns(models).T
+        return held.likelihoods.columns(models).T, held.block.rows[models]

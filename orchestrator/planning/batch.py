@@ -1,9 +1,11 @@
 """Experiments to run at once: the set with the least expected MOCU afterwards, plus prices.
 
-Sets grow one experiment at a time. One outlook over a set's joint outcomes values all of its
-extensions. All sets are kept while that is quick, and otherwise only the most promising.
+Sets grow one experiment at a time, from those that are under way. One outlook over a set's joint
+outcomes values all of its extensions. All sets are kept while that is quick, and otherwise only
+the most promising.
 """
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -13,16 +15,93 @@ from mocu.arrays import Floats, Ints, binned, distinct_rows
 from mocu.engine.posterior import ROOT
 from mocu.errors import InputError
 from mocu.planning.design import MAX_STEPS
-from mocu.planning.oracle import Oracle
-from mocu.planning.plan import reason_to_stop
-from mocu.planning.policies import MIN_INFORMATION, Greedy
+from mocu.planning.oracle import Foresight, Oracle
+from mocu.planning.policies import MIN_INFORMATION
 from mocu.planning.rules import Rules, extend
 from mocu.planning.search import max_beliefs
-from mocu.results import Batch
 
 SECONDS = 4.0
 MIN_BELIEFS = 200
 MAX_SETS = 2000
+
+
+class Chosen(NamedTuple):
+    members: tuple[int, ...]
+    left: float
+    """The expected MOCU after them, and after those under way."""
+    error: float | None
+    """Its standard error, where joint outcomes were sampled."""
+    approximate: bool = False
+    """Not every set was tried."""
+
+
+class _Joint(NamedTuple):
+    """The joint outcomes of some experiments."""
+
+    beliefs: Ints
+    chances: Floats
+    thinned: bool
+
+    def then(self, first: int, outcome_chances: Floats, limit: int) -> "_Joint":
+        """With one more experiment, whose results start at `first`. At most `limit` are kept."""
+        flow = (self.chances[:, None] * outcome_chances).ravel()
+        if thinned := bool(np.count_nonzero(flow) > limit):
+            rng = np.random.default_rng(self.beliefs.shape[1] + 1)
+            flow = rng.multinomial(limit, flow / flow.sum()) / limit
+        parent, outcome = np.divmod(np.flatnonzero(flow), outcome_chances.shape[1])
+        beliefs, place = distinct_rows(extend(self.beliefs[parent], first + outcome))
+        return _Joint(beliefs, binned(place, flow[flow > 0]), self.thinned or thinned)
+
+
+class _Falls(NamedTuple):
+    """By how much each further experiment would lower MOCU, after the joint outcomes."""
+
+    mocu: Floats
+    """(beliefs,)"""
+    chance: Floats
+    """(beliefs, results)"""
+    fall: Floats
+    error: Floats | None
+
+    @classmethod
+    def of(cls, foresight: Foresight, rules: Rules, joint: _Joint, limit: int) -> "_Falls":
+        mocu, chance, left = foresight.outlook(joint.beliefs)
+        # Sampled outcomes estimate only the further fall, which varies less than MOCU does.
+        falls = mocu[:, None] - rules.by_experiment(chance * left)
+        fall = joint.chances @ falls
+        error = np.sqrt(joint.chances @ (falls - fall) ** 2 / limit) if joint.thinned else None
+        return cls(mocu, chance, fall, error)
+
+
+def _limit(oracle: Oracle, rules: Rules, size: int) -> int:
+    return max(MIN_BELIEFS, int(max_beliefs(oracle, rules, SECONDS / 2) / max(size, 1)))
+
+
+def _after(
+    foresight: Foresight, rules: Rules, members: Sequence[int], limit: int
+) -> tuple[_Joint, float]:
+    """The members' joint outcomes, and the fall in MOCU that they bring."""
+    joint, fall = _Joint(ROOT, np.ones(1), False), 0.0
+    for member in members:
+        falls, (first, last) = _Falls.of(foresight, rules, joint, limit), rules.first[member:][:2]
+        joint, fall = (
+            joint.then(first, falls.chance[:, first:last], limit),
+            fall + falls.fall[member],
+        )
+    return joint, fall
+
+
+def further_gains(
+    foresight: Foresight, oracle: Oracle, rules: Rules, members: Sequence[int]
+) -> tuple[Floats, Floats | None, float]:
+    """What each experiment adds to the members, any error of that, and the members' own gain.
+
+    The oracle only says how many joint outcomes there is time for.
+    """
+    limit = _limit(oracle, rules, len(members) + 1)
+    joint, fall = _after(foresight, rules, members, limit)
+    falls = _Falls.of(foresight, rules, joint, limit)
+    return falls.fall, falls.error, fall
 
 
 class _Set(NamedTuple):
@@ -30,58 +109,46 @@ class _Set(NamedTuple):
     left: float
     progress: float
     """Information or smoothed gain, which tells apart sets that leave the same MOCU."""
-    beliefs: Ints
-    """The joint outcomes of the set without `added`, and with `chances` their odds."""
-    chances: Floats
-    added: int = -1
-    outcome_chances: Floats | None = None
+    joint: _Joint
+    """Of the set without its last addition, whose outcomes have `last` as their chances."""
+    last: tuple[int, Floats] | None = None
     error: float | None = None
 
 
-def _joint_outcomes(chosen: _Set, rules: Rules, most: int) -> tuple[Ints, Floats, bool]:
-    """The set's beliefs with their chances, and whether they were thinned to `most`."""
-    if chosen.outcome_chances is None:
-        return ROOT, np.ones(1), False
-    flow = (chosen.chances[:, None] * chosen.outcome_chances).ravel()
-    if thinned := np.count_nonzero(flow) > most:
-        flow = (
-            np.random.default_rng(len(chosen.members)).multinomial(most, flow / flow.sum()) / most
-        )
-    parent, outcome = np.divmod(np.flatnonzero(flow), chosen.outcome_chances.shape[1])
-    beliefs, place = distinct_rows(
-        extend(chosen.beliefs[parent], rules.first[chosen.added] + outcome)
-    )
-    return beliefs, binned(place, flow[flow > 0]), bool(thinned)
-
-
-def _extensions(chosen: _Set, oracle: Oracle, rules: Rules, most: int, entropy: bool) -> list[_Set]:
-    beliefs, chances, thinned = _joint_outcomes(chosen, rules, most)
-    mocu, chance, left = oracle.outlook(beliefs)
-    after, live = rules.by_experiment(chance * left), mocu > rules.tolerance + rules.tie
-    if not live.any():
+def _extensions(
+    chosen: _Set, oracle: Oracle, rules: Rules, limit: int, entropy: bool
+) -> list[_Set]:
+    joint = chosen.joint.then(*chosen.last, limit) if chosen.last else chosen.joint
+    mocu, chance, fall, errors = _Falls.of(oracle, rules, joint, limit)
+    if not (live := mocu > rules.tolerance + rules.tie).any():
         return []
-    progress = chances[live] @ (oracle.information if entropy else oracle.smooth_gain)(
-        beliefs[live]
-    )
-    # Sampled outcomes estimate only the further fall, which varies less than MOCU does.
-    falls, sampled = mocu[:, None] - after, thinned or chosen.error is not None
-    fall = chances @ falls
-    errors = np.sqrt(chances @ (falls - fall) ** 2 / most) + (chosen.error or 0.0)
+    measure = oracle.information if entropy else oracle.smooth_gain
+    progress = joint.chances[live] @ measure(joint.beliefs[live])
+    allowed = rules.allowed(rules.first[None, list(chosen.members)])[0]
     return [
         _Set(
-            tuple(sorted((*chosen.members, k))), max(0.0, chosen.left - fall[k]),
-            chosen.progress + progress[k], beliefs, chances, k,
-            chance[:, rules.first[k] : rules.first[k + 1]], float(errors[k]) if sampled else None,
+            members=tuple(sorted((*chosen.members, k))),
+            left=max(0.0, chosen.left - fall[k]),
+            progress=chosen.progress + progress[k],
+            joint=joint,
+            last=(rules.first[k], chance[:, rules.first[k] : rules.first[k + 1]]),
+            error=None if errors is None else float(errors[k]) + (chosen.error or 0.0),
         )
-        for k in np.flatnonzero(rules.allowed(beliefs[:1])[0]).tolist()
-    ]  # fmt: skip
+        for k in np.flatnonzero(allowed).tolist()
+    ]
 
 
-def best_batch(oracle: Oracle, rules: Rules, size: int, entropy: bool = False) -> Batch:
+def require_size(size: int) -> None:
     if not isinstance(size, Integral) or not 1 <= size <= MAX_STEPS:
         raise InputError(f"a batch has 1 to {MAX_STEPS:,} experiments, not {size!r}.")
-    posterior, size = oracle.posterior, int(min(size, rules.longest))
-    most = max(MIN_BELIEFS, int(max_beliefs(oracle, rules, SECONDS / 2) / max(size, 1)))
+
+
+def best_set(
+    oracle: Oracle, rules: Rules, size: int, entropy: bool, under_way: Sequence[int] = ()
+) -> Chosen:
+    """Of up to `size` experiments. The rules have counted those under way already."""
+    size = int(min(size, rules.longest))
+    limit = _limit(oracle, rules, size + len(under_way))
 
     def rank(chosen: _Set) -> tuple[float, ...]:
         charge = rules.charge[list(chosen.members)].sum()
@@ -89,24 +156,18 @@ def best_batch(oracle: Oracle, rules: Rules, size: int, entropy: bool = False) -
         progress = round(chosen.progress / (MIN_INFORMATION if entropy else rules.tie or 1e-300))
         return value, -progress, len(chosen.members), *chosen.members
 
-    best = _Set((), posterior.mocu, 0.0, ROOT, np.ones(1))
+    joint, fall = _after(oracle, rules, under_way, limit)
+    best = _Set((), max(0.0, oracle.posterior.mocu - fall), 0.0, joint)
     level, approximate = [best], False
     for _ in range(size):
-        grown, room = dict[tuple[int, ...], _Set](), most
+        grown, room = dict[tuple[int, ...], _Set](), limit
         for tried, chosen in enumerate(level):
             if room <= 0 or tried * size >= MAX_SETS:
                 approximate = True
                 break
-            longer = _extensions(chosen, oracle, rules, most, entropy)
-            room -= len(longer[0].beliefs) if longer else 1
+            longer = _extensions(chosen, oracle, rules, limit, entropy)
+            room -= len(longer[0].joint.beliefs) if longer else 1
             grown = {each.members: each for each in longer} | grown
         level = sorted(grown.values(), key=rank)
         best = min([best, *level[:1]], key=rank)
-    return Batch(
-        tuple(posterior.problem.experiments[k].full_name for k in best.members),
-        float(best.left),
-        float(rules.price[list(best.members)].sum()),
-        approximate,
-        best.error,
-        None if best.members else reason_to_stop(Greedy(oracle, rules)),
-    )
+    return Chosen(best.members, float(best.left), best.error, approximate)

@@ -66,6 +66,10 @@ def _information(first: Ints, sums: Floats) -> tuple[Floats]:
     return (np.maximum(entropy - sums[:, first[-1] :], 0.0),)
 
 
+def _unchanged(sums: Floats) -> tuple[Floats]:
+    return (sums,)
+
+
 def _means(sums: Floats) -> tuple[Floats]:
     return (ratio(sums[:, :-2], sums[:, -1:]),)
 
@@ -118,6 +122,10 @@ class Oracle:
         """(beliefs, width): the mean row."""
         return self._ask(queries.Totals, _means, beliefs)[0]
 
+    def sums(self, query: type, beliefs: Ints) -> Floats:
+        """What `Ahead` or `Totals` give under each belief, up to a factor."""
+        return self._ask(query, _unchanged, beliefs)[0]
+
     def _ask(self, query: type, finish: Finish, beliefs: Ints) -> tuple[Floats, ...]:
         if beliefs.shape[1] == 0:
             if query not in self._at_root:
@@ -144,17 +152,16 @@ class Oracle:
     def table(self) -> WeightedBlock:
         """The whole class as one block, with the posterior as its prior."""
         problem = self._problem
+        parts = self.posterior.reduce(queries.Tables(not problem.catalogue.factored))
+        if not problem.catalogue.factored:
+            pieces = zip(*(parts.pop(start) for start in sorted(parts)), strict=True)
+            log_weights, rows, best, columns = map(np.concatenate, pieces)
+            likelihoods = Dense(np.ascontiguousarray(columns.T), self._first)
+            return WeightedBlock(None, Block(0, log_weights, rows, best), likelihoods)
         log_weights, best = np.full(problem.models, -np.inf), np.zeros(problem.models)
         rows = np.zeros((problem.models, problem.decision.width))
-        matrix = np.zeros((0 if problem.catalogue.factored else self._first[-1], problem.models))
-        for start, pieces in self.posterior.reduce(
-            queries.Tables(not problem.catalogue.factored)
-        ).items():
-            for whole, piece in zip((log_weights, rows, best, matrix.T), pieces, strict=False):
+        for start, part in parts.items():
+            for whole, piece in zip((log_weights, rows, best), part, strict=True):
                 whole[start : start + len(piece)] = piece
         block = Block(0, log_weights, rows, best)
-        catalogue = problem.catalogue
-        likelihoods = (
-            catalogue.likelihoods(block) if catalogue.factored else Dense(matrix, self._first)
-        )
-        return WeightedBlock(None, block, likelihoods)
+        return WeightedBlock(None, block, problem.catalogue.likelihoods(block))

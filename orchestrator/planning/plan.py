@@ -1,15 +1,12 @@
-"""A policy written out: its first step or its reason to stop, its worth, and its tree."""
+"""A policy written out: its first step or its reason to stop, and its tree."""
 
 import numpy as np
 
 from mocu.arrays import Ints
 from mocu.engine.posterior import ROOT
 from mocu.planning.policies import Policy
-from mocu.planning.rules import STOP, extend
-from mocu.planning.walk import truths_for, walk
+from mocu.planning.rules import STOP, Rules, extend
 from mocu.reports.plan_tree import Node
-from mocu.results import Plan
-from mocu.sampling.weights import standard_error
 
 MAX_NODES = 1100
 """The tree is cut at the depth that would pass this size; the plan's figures are not."""
@@ -19,8 +16,7 @@ def first_step(policy: Policy) -> int:
     return int(policy.choose(policy.frontier(ROOT))[0]) if policy.rules.depth else STOP
 
 
-def reason_to_stop(policy: Policy) -> str:
-    rules, mocu = policy.rules, policy.oracle.posterior.mocu
+def reason_to_stop(rules: Rules, mocu: float) -> str:
     offered = rules.allowed(ROOT)[0]
     if mocu <= rules.tolerance + rules.tie:
         if rules.tolerance:
@@ -38,30 +34,18 @@ def reason_to_stop(policy: Policy) -> str:
     return f"no experiment can change the decision{within}"
 
 
-def write_plan(policy: Policy, name: str, seed: int) -> Plan:
-    posterior = policy.oracle.posterior
-    followed, first = walk(policy, truths_for(policy, seed)), first_step(policy)
-    left = followed.mocu[:, -1]
-    remaining = min(float(left.mean()), posterior.mocu)
-    return Plan(
-        policy=name,
-        method=policy.name if policy.approximate else name,
-        approximate=policy.approximate,
-        steps=policy.rules.depth,
-        first=None if first == STOP else posterior.problem.experiments[first].name,
-        reason=reason_to_stop(policy) if first == STOP else None,
-        remaining_mocu=remaining,
-        expected_cost=posterior.robust.expected_cost - (posterior.mocu - remaining),
-        expected_price=float(followed.price[:, -1].mean()),
-        standard_error=None if followed.exact else float(standard_error(left)),
-        tree=_subtrees(policy, ROOT, [(None, 1.0, posterior.mocu)], MAX_NODES)[0]
-        if policy.deterministic
-        else None,
-    )
+def tree_of(policy: Policy, mocu: float) -> Node:
+    """`mocu` is that at the root. The policy itself may see only the part that it can lower."""
+    seen = policy.oracle.posterior.mocu
+    return _subtrees(policy, ROOT, [(None, 1.0, mocu)], MAX_NODES, mocu - seen)[0]
 
 
 def _subtrees(
-    policy: Policy, beliefs: Ints, arrivals: list[tuple[str | None, float, float]], room: int
+    policy: Policy,
+    beliefs: Ints,
+    arrivals: list[tuple[str | None, float, float]],
+    room: int,
+    unseen: float,
 ) -> list[Node]:
     """One node for each belief, given the outcome that led there, its chance and its MOCU."""
     rules, posterior = policy.rules, policy.oracle.posterior
@@ -80,11 +64,11 @@ def _subtrees(
             ahead = zip(
                 outcomes,
                 chance[parent, result].tolist(),
-                left[parent, result].tolist(),
+                (left[parent, result] + unseen).tolist(),
                 strict=True,
             )
             children = _subtrees(
-                policy, extend(beliefs[parent], result), list(ahead), room - len(parent)
+                policy, extend(beliefs[parent], result), list(ahead), room - len(parent), unseen
             )
             for k, child in zip(parent, children, strict=True):
                 branches[k].append(child)

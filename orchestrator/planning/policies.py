@@ -1,6 +1,8 @@
 """Policies: for each belief of a batch, which experiment to run, or to stop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
@@ -60,6 +62,10 @@ class Policy(ABC):
         """(beliefs, experiments): the chance of running each; all zero where the policy stops."""
         return (self.choose(frontier)[:, None] == np.arange(len(self.rules.price))).astype(float)
 
+    def pays(self, step: int) -> bool:
+        """Whether the experiment of this step, counted from 1, has yet to be paid for."""
+        return True
+
     def _worth_trying(self, frontier: Frontier) -> Bools:
         # At the root the posterior knows MOCU, which spares the dearer look ahead.
         at_root = frontier.beliefs.shape[1] == 0
@@ -71,6 +77,27 @@ def _largest(gains: Floats, allowed: Bools, tie: float) -> Ints:
     gains = np.where(allowed, gains, 0.0)
     most = gains.max(axis=1, keepdims=True)
     return np.where(most[:, 0] > tie, np.argmax(allowed & (gains >= most - tie), axis=1), STOP)
+
+
+class Fixed(Policy):
+    """Runs the experiments that are under way and then those that are added, whatever they give."""
+
+    name = "fixed"
+
+    def __init__(
+        self, oracle: Oracle, rules: Rules, under_way: Sequence[int], added: Sequence[int]
+    ) -> None:
+        self.added, self._members = added, (*under_way, *added)
+        self._paid = len(under_way)
+        every = np.ones(len(rules.price), bool)
+        free = replace(rules, open=every, repeatable=every, budget=np.inf)
+        super().__init__(oracle, free.within(len(self._members)))
+
+    def choose(self, frontier: Frontier) -> Ints:
+        return np.full(len(frontier.beliefs), self._members[frontier.beliefs.shape[1]])
+
+    def pays(self, step: int) -> bool:
+        return step > self._paid
 
 
 class Entropy(Policy):

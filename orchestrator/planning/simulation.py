@@ -1,21 +1,25 @@
 """Policies compared on the same simulated truths, or exactly where that is cheaper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from mocu.arrays import Floats
 from mocu.engine.backend import Options, Progress
-from mocu.engine.posterior import prior_of
+from mocu.engine.posterior import Posterior, prior_of
 from mocu.errors import InputError
 from mocu.memory import require_memory
+from mocu.planning.cross_validation import CrossValidation
 from mocu.planning.design import Design
 from mocu.planning.oracle import Oracle
+from mocu.planning.policies import Policy
 from mocu.planning.rules import Rules
 from mocu.planning.selection import select
-from mocu.planning.walk import PATHS, Truths, Walk, walk
+from mocu.planning.walk import PATHS, Truths, walk
 from mocu.problem import Problem
 from mocu.reports.answer import Answer
 from mocu.reports.document import Cell, Figure, Section, Table, Text, counted, number, with_error
@@ -60,7 +64,7 @@ class Simulation(Answer):
     utilities: bool
     """Whether text shows costs negated."""
     sampled: bool
-    """Whether the class is a sample."""
+    """Whether the class is a sample, or its costs are simulated."""
     ran: str
     """Where it was computed."""
     price_weight: float
@@ -97,7 +101,10 @@ class Simulation(Answer):
                 "simulated truths; ± is one standard error."
             )
         if self.sampled:
-            notes += " They hold for one fixed sample of models, which flatters long campaigns."
+            notes = (
+                "Each policy chooses on some of the draws and is scored on the others. ± is one "
+                "standard error."
+            )
         prices: list[list[Cell]] = [[name, curve.price[-1]] for name, curve in curves.items()]
         return [
             Text(lead, lead=True),
@@ -131,46 +138,83 @@ def compare(
         oracle = Oracle(prior)
         affordable = POLICY_SECONDS / (oracle.belief_seconds * steps)
         truths = truths or int(np.clip(affordable // 100 * 100, PATHS[0], TRUTHS))
-        drawn = Truths(prior, truths, designs[0].seed)
+        estimated = (problem.sampled or problem.simulated) and bool(problem.experiments)
+        if estimated:
+            follow = partial(_held_out, CrossValidation(prior, steps), truths)
+        else:
+            follow = partial(_followed, oracle, Truths(prior, truths, designs[0].seed))
         return Simulation(
             title=problem.name,
-            policies={each.policy: _curve(oracle, each, drawn, progress) for each in designs},
+            policies={
+                each.policy: _curve(prior, each, follow, truths, progress) for each in designs
+            },
             truths=truths,
             best_cost=prior.best,
             utilities=problem.utilities,
-            sampled=problem.sampled,
+            sampled=estimated,
             ran=prior.backend.place,
             price_weight=designs[0].price_weight or 0.0,
         )
 
 
-def _curve(oracle: Oracle, design: Design, truths: Truths, progress: Progress | None) -> Curve:
-    prior = oracle.posterior
+class _Steps(NamedTuple):
+    """After 0, 1, … experiments."""
+
+    mocu: Floats
+    error: Floats
+    price: Floats
+    exact: bool
+    approximate: bool
+
+
+_Follow = Callable[[Design, Rules, float], _Steps]
+"""The last argument is the share of the usual time for planning."""
+
+
+def _followed(oracle: Oracle, truths: Truths, design: Design, rules: Rules, share: float) -> _Steps:
+    policy = select(design, oracle, rules, share)
+    if policy.value is not None and not rules.price.any():
+        free = np.zeros(rules.depth + 1)
+        return _Steps(free + policy.value, free, free, True, policy.approximate)
+    followed = walk(policy, truths, EXACT_SECONDS)
+    mocu, price = followed.mocu.mean(axis=0), followed.price.mean(axis=0)
+    return _Steps(mocu, standard_error(followed.mocu), price, followed.exact, policy.approximate)
+
+
+def _held_out(
+    validation: CrossValidation, truths: int, design: Design, rules: Rules, share: float
+) -> _Steps:
+    def policy_on(oracle: Oracle) -> Policy:
+        by_cost = design.policy in ("greedy", "dp")
+        return select(
+            design, oracle, validation.rules_for(oracle, rules) if by_cost else rules, share / 2
+        )
+
+    achieved = validation.achieved(policy_on, lambda _: truths, design.seed, EXACT_SECONDS, True)
+    last = np.arange(rules.depth + 1).clip(max=len(achieved.gain) - 1)
+    mocu = (validation.posterior.mocu - achieved.gain[last]).clip(0)
+    return _Steps(
+        mocu, achieved.cost_error[last], achieved.price[last], False, achieved.approximate
+    )
+
+
+def _curve(
+    prior: Posterior, design: Design, follow: _Follow, truths: int, progress: Progress | None
+) -> Curve:
     rules = Rules.of(prior.problem, design, tie=prior.tie)
     steps = int(min(rules.longest, STEPS if design.horizon is None else design.horizon))
     points, exact, approximate = np.zeros((3, steps + 1)), True, False
-    points[0] = prior.mocu
-    horizons = range(1, steps + 1) if design.policy == "dp" else [steps]
-    share, priced = PATHS[0] / (PATHS[0] + steps * truths.count), rules.price.any()
+    horizons = range(1, steps + 1) if design.policy == "dp" and steps else [steps]
     for done, horizon in enumerate(horizons):
         if progress:
             progress(f"Following {design.policy}", done, len(horizons))
-        policy = select(design, oracle, rules.within(horizon), share)
-        if policy.value is None or priced:
-            followed = walk(policy, truths, EXACT_SECONDS)
-        else:
-            free = np.zeros((1, horizon + 1))
-            followed = Walk(free + policy.value, free, free)
-        own = slice(horizon if design.policy == "dp" else 1, horizon + 1)
-        found = (
-            followed.mocu.mean(axis=0),
-            standard_error(followed.mocu),
-            followed.price.mean(axis=0),
-        )
-        points[:, own] = np.array(found)[:, own]
-        exact, approximate = exact and followed.exact, approximate or policy.approximate
-        if followed.exact and followed.objective[0] <= 1e-3 * rules.tie and not priced:
+        found = follow(design, rules.within(horizon), PATHS[0] / (PATHS[0] + steps * truths))
+        own = slice(horizon if done else 0, horizon + 1)
+        points[:, own] = np.array(found[:3])[:, own]
+        exact, approximate = exact and found.exact, approximate or found.approximate
+        if found.exact and found.mocu[-1] <= 1e-3 * rules.tie and not rules.price.any():
             points[:, horizon:] = points[:, horizon, None]  # no longer plan can do better
             break
+    points[0, 0] = prior.mocu
     left, error, price = points.tolist()
     return Curve((points[0] + prior.best).tolist(), error, left, price, exact, approximate)

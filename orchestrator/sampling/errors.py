@@ -1,112 +1,160 @@
 """The standard errors of MOCU, the costs and the gains.
 
-Once the decisions are fixed, each is a weighted mean of some x over the models. Where those are
-independent draws, its variance is Σ w² (x − mean)², with the weights w summing to 1.
+Once the decisions are fixed, each is a weighted mean of some x over the models, so `moments` gives
+its error. The noise of simulated costs is added to that.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mocu.arrays import Floats, ratio
 from mocu.engine.posterior import Posterior
-from mocu.engine.queries import Scaled, Sum
 from mocu.engine.shard import WeightedBlock
+from mocu.errors import NoAdvice
 from mocu.reports.document import Text
-from mocu.sampling.estimates import moments
+from mocu.sampling.estimates import Moments, moments
 from mocu.sampling.noise import noise_errors
+from mocu.sampling.weights import standard_error
 
 UNMIXED = 1e-4
 """A bound on the bias above this, as a share of the cost range, is worth telling the user about."""
-CHUNK = 1 << 15
-"""Doubles in a temporary that should stay in the cache."""
+MIN_EFFECTIVE = 15
+"""Results that leave fewer effective models leave no honest error either."""
+MAX_RIVALS = 300
 
 
 @dataclass(frozen=True)
 class Errors:
-    """None where a figure is exact. Arrays have an entry for each operator or experiment."""
+    """None where a figure is exact. Arrays have an entry for each named operator."""
 
     mocu: float | None = None
     costs: Floats | None = None
     gaps: Floats | None = None
-    gains: Floats | None = None
     effective_models: float | None = None
+    choice: float = 0.0
+    """The part of MOCU's error, and of any gain's, that comes from which operator is robust."""
     notes: tuple[Text, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Deviations(Sum):
-    """Σ weight² × (x − centre)² for the regret, each cost, each gap and each gain.
+def _regret_costs_and_gaps(now: Floats, count: int, held: WeightedBlock) -> tuple[Floats, Floats]:
+    rows = held.block.rows
+    values, robust = np.empty((1 + 2 * count, len(rows))), rows @ now[:-1] + now[-1]
+    values[0], values[1 : 1 + count] = robust - held.block.best, rows[:, :count].T
+    np.subtract(values[1 : 1 + count], robust, out=values[1 + count :])
+    return values, held.weights
 
-    Decisions are linear forms on (row, 1): `now` for the robust operator, and `change` for
-    how each result alters its cost.
+
+def _now(posterior: Posterior) -> Floats:
+    """The robust operator's cost, as a linear form on (row, 1)."""
+    return np.append(*posterior.problem.decision.linear(posterior.means))
+
+
+_found: WeakKeyDictionary[Posterior, Moments] = WeakKeyDictionary()
+
+
+def _of_costs(posterior: Posterior) -> Moments:
+    if posterior not in _found:
+        count = len(posterior.problem.decision.names)
+        _found[posterior] = moments(
+            posterior, partial(_regret_costs_and_gaps, _now(posterior), count)
+        )
+    return _found[posterior]
+
+
+def effective_draws(posterior: Posterior) -> float:
+    """How many independent, equally weighted draws would give the costs as precisely."""
+    if not posterior.problem.correlated:
+        return posterior.effective_models
+    return float(_of_costs(posterior).effective.min())
+
+
+def require_enough(posterior: Posterior) -> None:
+    """Raise where the results have left too few of the drawn models to advise from."""
+    problem = posterior.problem
+    if not problem.sampled or len(problem.drawn_for) == len(posterior.history):
+        return
+    if (count := effective_draws(posterior)) < min(MIN_EFFECTIVE, problem.models / 4):
+        raise NoAdvice(
+            f"the results leave only {count:.2g} of the {problem.models:,} sampled models "
+            f"effective, so any advice would be noise. {problem.when_depleted}"
+        )
+
+
+def _winners_curse(gaps: Floats, errors: Floats) -> float:
+    """By how much the least of the operators' estimated costs may be too low.
+
+    Another sample could choose any that is within its error of the robust one. At worst those tie.
     """
-
-    now: Floats
-    change: Floats
-    operators: int
-    centre: Floats
-    name = "sampling error"
-
-    def part(self, held: WeightedBlock) -> Scaled:
-        rows, squares, count = held.block.rows, held.weights**2, self.operators
-        centres = np.split(self.centre, 1 + count * np.arange(3))
-        robust = rows @ self.now[:-1] + self.now[-1]
-        sums = [squares @ (robust - held.block.best - centres[0])[:, None] ** 2]
-        of_costs, step = np.zeros((2, count)), max(1, CHUNK // max(1, count))
-        for own in (slice(start, start + step) for start in range(0, len(rows), step)):
-            costs = rows[own, :count]
-            of_costs[0] += squares[own] @ (costs - centres[1]) ** 2
-            of_costs[1] += squares[own] @ (costs - robust[own, None] - centres[2]) ** 2
-        sums += list(of_costs)
-        if len(self.change):
-            wide = np.column_stack([rows, np.ones(len(rows))])
-            gains = held.likelihoods.expectations(self.change, wide)
-            sums.append(squares @ (gains - centres[3]) ** 2)
-        return Scaled(np.array(2 * held.scale), np.concatenate(sums))
+    rivals = np.flatnonzero(gaps < 4 * errors)
+    rivals = rivals[np.argsort(gaps[rivals])][:MAX_RIVALS]
+    if not len(rivals):
+        return 0.0
+    noise = np.random.default_rng(0).standard_normal((1000, len(rivals) + 1))
+    ahead = (noise[:, 1:] - noise[:, :1]) * errors[rivals] / np.sqrt(2)
+    return float((ahead - (gaps - 2 * errors)[rivals].clip(0)).max(axis=1).clip(0).mean())
 
 
-def _rows_and_best(held: WeightedBlock) -> tuple[Floats, Floats]:
-    return np.vstack([held.block.rows.T, held.block.best]), held.weights
-
-
-def _of_sampling(posterior: Posterior, with_gains: bool) -> Errors:
-    problem, decision = posterior.problem, posterior.problem.decision
-    now, count = np.append(*decision.linear(posterior.means)), len(decision.names)
-    change, gains = np.zeros((0, len(now))), np.zeros(0)
-    if with_gains:
-        sums, first = posterior.ahead.values[0], problem.catalogue.first_result
-        means = ratio(sums[:, :-2], sums[:, -1:])
-        change = now - np.array([np.append(*decision.linear(row)) for row in means])
-        falls = (change * np.delete(sums, -2, axis=1)).sum(axis=1)
-        gains = np.add.reduceat(falls, first[:-1]) / sums[: first[1], -1].sum()
-    costs = posterior.means[:count]
-    centre = np.concatenate([[posterior.regret], costs, costs - posterior.risk, gains])
-    scale, sums = posterior.reduce(_Deviations(now, change, count, centre))
-    inflation = moments(posterior, _rows_and_best).inflation.max() if problem.correlated else 1.0
-    errors = inflation * np.sqrt(sums * np.exp(scale - 2 * posterior.log_mass))
-    of_mocu, of_costs, of_gaps, of_gains = np.split(errors, 1 + count * np.arange(3))
-    known = problem.known.mocu_error if problem.known else None
-    effective = float(posterior.effective_models / inflation**2)
-    return Errors(
-        float(of_mocu[0]) if known is None else known, of_costs, of_gaps, of_gains, effective
-    )
-
-
-def errors_of(posterior: Posterior, with_gains: bool) -> Errors:
+def errors_of(posterior: Posterior) -> Errors:
     """From sampling the models, from simulating their costs, or from both."""
-    errors = _of_sampling(posterior, with_gains) if posterior.problem.sampled else Errors()
-    if not posterior.problem.simulated:
-        return errors
-    own, gap, bound = noise_errors(posterior)
-    unmixed = Text(
-        "Some simulations had not forgotten their start by the last step, so their errors span "
-        "all their trajectories. Raise `most_steps` or the perturbation to narrow them."
-    )
-    return replace(
-        errors,
-        mocu=float(np.hypot(gap[-1], errors.mocu or 0.0)),
-        costs=np.hypot(own[:-1], 0.0 if errors.costs is None else errors.costs),
-        gaps=np.hypot(gap[:-1], 0.0 if errors.gaps is None else errors.gaps),
-        notes=(unmixed,) if bound[:-1].max() > UNMIXED * max(1.0, np.ptp(posterior.means)) else (),
-    )
+    problem, count = posterior.problem, len(posterior.problem.decision.names)
+    if not problem.sampled and not problem.simulated:
+        return Errors()
+    errors, effective, notes = np.zeros(1 + 2 * count), None, []
+    if problem.sampled:
+        found = _of_costs(posterior)
+        errors, effective = found.standard_error.copy(), float(found.effective.min())
+    mocu, costs, gaps = float(errors[0]), errors[1 : 1 + count], errors[1 + count :]
+    if problem.known and problem.known.mocu_error is not None:
+        mocu = problem.known.mocu_error
+    if problem.simulated:
+        own, gap, bound = noise_errors(posterior)
+        mocu, costs, gaps = (
+            np.hypot(mocu, gap[-1]),
+            np.hypot(costs, own[:-1]),
+            np.hypot(gaps, gap[:-1]),
+        )
+        if bound[:-1].max() > UNMIXED * max(1.0, np.ptp(posterior.means)):
+            text = (
+                "Some simulations had not forgotten their start by the last step, so their errors "
+                "span all their trajectories. Raise `most_steps` or the perturbation to narrow "
+                "them."
+            )
+            notes.append(Text(text))
+    curse = 0.0
+    if count:
+        operators, robust = posterior.operators, posterior.robust
+        behind = np.array([operators.get(name, np.inf) for name in problem.decision.names])
+        # Two standard errors must cover it.
+        curse = _winners_curse(behind - robust.expected_cost, gaps) / np.sqrt(2)
+        mocu, winner = np.hypot(mocu, curse), problem.decision.names.index(robust.operator)
+        costs[winner] = np.hypot(costs[winner], curse)
+    return Errors(float(mocu), costs, gaps, effective, float(curse), tuple(notes))
+
+
+def _model_gains(change: Floats, held: WeightedBlock) -> tuple[Floats, Floats]:
+    wide = np.column_stack([held.block.rows, np.ones(len(held.block))])
+    return held.likelihoods.expectations(change, wide).T, held.weights
+
+
+def _noise_of_gains(change: Floats, held: WeightedBlock) -> Floats:
+    """(models, (replicates + 1) × experiments): each replicate's departure, and last the bound."""
+    noise, bound = held.block.data["noise"][:, :-1], held.block.data["bound"][:, :-1]
+    change, expected = change[:, : bound.shape[1]], held.likelihoods.expectations
+    each = [expected(change, replicate) for replicate in noise.transpose(2, 0, 1)]
+    return np.hstack([*each, expected(np.abs(change), bound)])
+
+
+def gain_errors(posterior: Posterior, decider: Posterior) -> Floats:
+    """Of each experiment's gain on the posterior's costs, if `decider` chooses the operators."""
+    problem, sums = posterior.problem, decider.ahead.values[0]
+    after = problem.decision.forms(ratio(sums[:, :-2], sums[:, -1:]))
+    change, errors = _now(decider) - after, np.zeros(len(problem.experiments))
+    if problem.sampled:
+        errors = moments(posterior, partial(_model_gains, change)).standard_error
+    if problem.simulated:
+        *each, bound = posterior.mean(partial(_noise_of_gains, change)).reshape(-1, len(errors))
+        errors = np.hypot(errors, standard_error(np.array(each)) + bound / 2)
+    return np.hypot(errors, errors_of(posterior).choice)

@@ -1,7 +1,7 @@
 """Posterior means and quantiles with their Monte Carlo errors, from sums over the shards.
 
-Where a block's models share ancestors, they are not independent, but blocks are. An error is then
-the larger of the usual one and that which the differences between blocks show (batch means).
+Models that share a cluster are not independent, but clusters are. An error is then the larger of
+the usual one and that which the differences between clusters show (batch means).
 """
 
 from collections.abc import Callable, Sequence
@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocu.arrays import Bools, Floats, ratio
+from mocu.arrays import Bools, Floats, binned, ratio
 from mocu.engine.posterior import Posterior
-from mocu.engine.queries import ByBlock, Scaled
+from mocu.engine.queries import ByBlock
 from mocu.engine.shard import WeightedBlock
 from mocu.experiments.measurements import block_levels
+from mocu.problem import Problem
+from mocu.sampling.held_out import CLUSTERS, clusters
 from mocu.sampling.weights import effective_size, weighted_quantiles
 
 PILOT = 4096
@@ -34,13 +36,20 @@ class Moments(NamedTuple):
     effective: Floats
     """How many independent, equally weighted models would be as precise."""
     inflation: Floats
-    """By how much the correlation within blocks has widened the error."""
+    """By how much the correlation within clusters has widened the error."""
 
 
-def _combine(blocks: dict[int, Scaled], correlated: bool) -> Moments:
-    """Each block gives its own mean c, and Σ w, Σ w d², Σ w², Σ w² d, Σ w² d² for d = x − c."""
-    scales, sums = map(np.array, zip(*(blocks[start] for start in sorted(blocks)), strict=True))
-    factor = np.exp(scales - scales.max())[:, None]
+class _BlockSums(NamedTuple):
+    scale: float
+    sums: Floats
+    """(6, quantities): its mean c, and Σ w, Σ w d², Σ w², Σ w² d, Σ w² d² for d = x − c."""
+    by_cluster: Floats | None = None
+    """(2, clusters, quantities): Σ w and Σ w d. Without it the block is one cluster."""
+
+
+def _combine(blocks: dict[int, _BlockSums], problem: Problem) -> Moments:
+    scales, each, by_cluster = zip(*(blocks[start] for start in sorted(blocks)), strict=True)
+    sums, factor = np.array(each), np.exp(np.array(scales) - max(scales))[:, None]
     centre, (mass, scatter), squares = sums[:, 0], sums[:, 1:3].swapaxes(0, 1) * factor, sums[:, 3:]
     total = mass.sum(axis=0)
     mean = centre[0] + ratio((mass * (centre - centre[0])).sum(axis=0), total)
@@ -48,41 +57,61 @@ def _combine(blocks: dict[int, Scaled], correlated: bool) -> Moments:
     variance = ratio((scatter + mass * shift**2).sum(axis=0), total)
     error = (second + 2 * shift * first + shift**2 * square).sum(axis=0).clip(0)
     inflation = np.ones(len(mean))
-    if correlated:
-        between = ((mass * shift) ** 2).sum(axis=0) * len(mass) / max(1, len(mass) - 1)
-        inflation = np.sqrt(ratio(between, error * (variance > 1e-24))).clip(1)
+    if problem.correlated:
+        weights, departures = mass, mass * shift
+        if by_cluster[0] is not None:
+            weights, offsets = np.array(by_cluster).swapaxes(0, 1) * factor[:, None]
+            departures = (offsets + weights * shift[:, None]).sum(axis=0)
+            weights = weights.sum(axis=0)
+        count = effective_size(weights, axis=0)
+        between = (departures**2).sum(axis=0) * count / (count - 1).clip(0.5)
+        if problem.bootstrapped:  # the error is that of one block, less its Monte Carlo part
+            between = count * (between - error) + error
+        inflation = np.sqrt(ratio(between, error * (variance > 1e-24)).clip(1))
     effective = ratio(total**2, square.sum(axis=0)) / inflation**2
     standard_error = ratio(np.sqrt(error), total) * inflation
     return Moments(mean, np.sqrt(variance), standard_error, effective, inflation)
 
 
 @dataclass(frozen=True)
-class _Moments(ByBlock[Scaled]):
+class _Moments(ByBlock[_BlockSums]):
     read: Quantities
     name = "moments"
 
-    def value(self, held: WeightedBlock) -> Scaled:
+    def value(self, held: WeightedBlock) -> _BlockSums:
         values, weights = self.read(held)
         weights = np.broadcast_to(weights, values.shape)
-        mass, offsets = weights.sum(axis=1), values - values[:, :1]
-        centre = ratio(np.vecdot(weights, offsets), mass)
-        offsets -= centre[:, None]
-        weighted = weights * offsets
-        pairs = (weighted, offsets), (weights, weights), (weights, weighted), (weighted, weighted)
-        sums = [values[:, 0] + centre, mass, *(np.vecdot(*pair) for pair in pairs)]
-        return Scaled(np.array(held.scale), np.array(sums))
+        sums = np.empty((6, len(values)))
+        by_cluster = np.empty((2, CLUSTERS, len(values))) if "ancestor" in held.block.data else None
+        groups = None if by_cluster is None else clusters(held)
+        for k, (x, w) in enumerate(zip(values, weights, strict=True)):
+            offsets, mass = x - x[0], w.sum()
+            centre = w @ offsets / mass if mass else 0.0
+            offsets -= centre
+            weighted = w * offsets
+            sums[:, k] = (
+                x[0] + centre,
+                mass,
+                weighted @ offsets,
+                w @ w,
+                w @ weighted,
+                weighted @ weighted,
+            )
+            if by_cluster is not None and groups is not None:
+                by_cluster[:, :, k] = [binned(groups, each, CLUSTERS) for each in (w, weighted)]
+        return _BlockSums(held.scale, sums, by_cluster)
 
 
 def moments(posterior: Posterior, read: Quantities) -> Moments:
-    return _combine(posterior.reduce(_Moments(read)), posterior.problem.correlated)
+    return _combine(posterior.reduce(_Moments(read)), posterior.problem)
 
 
 @dataclass(frozen=True)
-class _Shares(ByBlock[Scaled]):
+class _Shares(ByBlock[_BlockSums]):
     sets: Sequence[Bools]
     name = "levels"
 
-    def value(self, held: WeightedBlock) -> Scaled:
+    def value(self, held: WeightedBlock) -> _BlockSums:
         radices = [each.shape[1] for each in self.sets]
         levels = [block_levels(held.block, radices, axis) for axis in range(len(radices))]
 
@@ -94,12 +123,12 @@ class _Shares(ByBlock[Scaled]):
         share, inside = (within(held.weights) / mass).clip(0, 1), within(held.weights**2)
         first, second = inside - share * square, inside * (1 - 2 * share) + share**2 * square
         sums = np.broadcast_arrays(share, mass, mass * share * (1 - share), square, first, second)
-        return Scaled(np.array(held.scale), np.array(sums))
+        return _BlockSums(held.scale, np.array(sums))
 
 
 def level_shares(posterior: Posterior, sets: Sequence[Bools]) -> Moments:
     """The chance of sets of levels. Each axis has a matrix (sets, levels)."""
-    return _combine(posterior.reduce(_Shares(sets)), posterior.problem.correlated)
+    return _combine(posterior.reduce(_Shares(sets)), posterior.problem)
 
 
 class _Window(NamedTuple):

@@ -9,22 +9,19 @@ estimate but cannot raise it.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from math import hypot
 
 import numpy as np
 
 from mocu.arrays import Floats, Ints, binned, distinct_rows
-from mocu.decisions import LeastCost
 from mocu.engine.posterior import Posterior
-from mocu.engine.queries import Scaled, Sum
+from mocu.engine.queries import Scaled
 from mocu.engine.shard import Query, WeightedBlock
-from mocu.sampling.features import Features
+from mocu.sampling.errors import effective_draws, errors_of
+from mocu.sampling.estimates import moments
+from mocu.sampling.held_out import Part
+from mocu.sampling.regression import FOLDS, ByFold, Regression
 from mocu.sampling.weights import Estimate
-
-FOLDS = 10
-PILOT = 20_000
-CHUNK = 4096
-RIDGES = 10.0 ** np.arange(-9, 1.1, 0.5)
 
 
 def _columns(group: Sequence[str], held: WeightedBlock) -> Floats:
@@ -63,96 +60,57 @@ class _Grouped(Query[_Groups]):
 
 
 @dataclass(frozen=True)
-class _ByFold(Sum):
-    group: Sequence[str]
-    features: Features
-    now: Floats
-    """The mean row."""
-    name = "EVPPI"
+class _Gains:
+    """Each model's gain under the fit without its fold, and under the fit to all."""
 
-    def targets(self, rows: Floats, by_operator: bool) -> Floats:
-        """Only differences between operators matter, and they are less noisy."""
-        centred = rows - self.now
-        return centred - centred[:, [self.now.argmin()]] if by_operator else centred[:, :-1]
+    query: ByFold
+    slopes: list[Floats]
+    """For each fold, and last for all."""
+    means: Floats
+    """(fits, targets): what the fit's draws would decide on without the parameters."""
 
-    def chunks(self, held: WeightedBlock) -> Any:
-        values, by_operator = _columns(self.group, held), _by_operator(held.workload)
-        for first in range(FOLDS):
-            for start in range(first, len(values), FOLDS * CHUNK):
-                own = slice(start, start + FOLDS * CHUNK, FOLDS)
-                targets = self.targets(held.block.rows[own], by_operator)
-                fold = (held.block.start + first) % FOLDS
-                yield fold, held.weights[own], self.features(values[own]), targets
+    def _gain(self, fit: int, basis: Floats, values: Floats) -> Floats:
+        fitted, targets = basis[:, : len(self.slopes[fit])] @ self.slopes[fit], self.query.targets
+        if not targets.by_operator:
+            return ((values - self.means[fit]) ** 2 - (values - fitted) ** 2).sum(axis=1)
+        costs, chosen = values + targets.now, (fitted + targets.now).argmin(axis=1)
+        # Near a tie, a choice made without a fold tends to do badly on it, and the choice made on
+        # all draws too well. The truth lies between.
+        before = [(self.means[fit] + targets.now).argmin(), targets.now.argmin()]
+        return costs[:, before].mean(axis=1) - costs[np.arange(len(costs)), chosen]
 
-    def part(self, held: WeightedBlock) -> Scaled:
-        """(folds, features, features + targets): the normal equations."""
-        size, targets = self.features.sizes[-1], len(self.now) - (not _by_operator(held.workload))
-        sums = np.zeros((FOLDS, size, size + targets))
-        for fold, weights, basis, values in self.chunks(held):
-            root = np.sqrt(weights)[:, None]
-            basis *= root
-            sums[fold] += np.hstack([basis.T @ basis, basis.T @ (values * root)])
-        return Scaled(np.array(held.scale), sums)
+    def __call__(self, held: WeightedBlock) -> tuple[Floats, Floats]:
+        gains = np.zeros((2, len(held.block)))
+        for fold, models, basis, values in self.query.chunks(held, max(map(len, self.slopes))):
+            gains[:, models] = self._gain(fold, basis, values), self._gain(-1, basis, values)
+        return gains, held.weights
 
 
-@dataclass(frozen=True)
-class _Gains(_ByFold):
-    slopes: Floats
-    """(folds, features, targets), each fitted without its fold."""
-
-    def part(self, held: WeightedBlock) -> Scaled:
-        """Σ w g, and Σ w² (1, g, g²) for its error, where g is a model's gain."""
-        sums = np.zeros((4, 1))
-        for fold, weights, basis, values in self.chunks(held):
-            fitted = basis @ self.slopes[fold]
-            if _by_operator(held.workload):
-                lead = self.now - self.now.min()
-                chosen = (fitted + lead).argmin(axis=1)
-                gain = -values[np.arange(len(values)), chosen] - lead[chosen]
-            else:
-                gain = (values**2 - (values - fitted) ** 2).sum(axis=1)
-            sums[:, 0] += [weights @ gain, *(weights**2 @ gain**power for power in range(3))]
-        return Scaled(held.scale * np.array([1.0, 2, 2, 2]), sums)
+def _of_list(posterior: Posterior, group: Sequence[str]) -> Estimate:
+    sums = posterior.reduce(_Grouped(group))[1].values
+    after = posterior.problem.decision.risk(sums[:, :-1], sums[:, -1]).sum() / sums[:, -1].sum()
+    return Estimate(float(np.clip(posterior.robust.expected_cost - after, 0, posterior.mocu)), 0.0)
 
 
-def _by_operator(problem: Any) -> bool:
-    return isinstance(problem.decision, LeastCost)
-
-
-def _fit(equations: Floats, sizes: Sequence[int]) -> Floats:
-    """The set of features and the ridge with the least error on the folds left out."""
-    features = equations.shape[1]
-    training = equations.sum(axis=0) - equations
-    fits = []
-    for size in sizes:
-        values, vectors = np.linalg.eigh(training[:, :size, :size])
-        rotated = vectors.mT @ training[:, :size, features:]
-        for ridge in RIDGES:
-            slopes = vectors @ (rotated / (values.clip(0)[..., None] + ridge))
-            misfit = equations[:, :size, :size] @ slopes - 2 * equations[:, :size, features:]
-            fits.append((float((slopes * misfit).sum()), slopes))
-    best = min(fits, key=lambda fit: fit[0])[1]
-    return np.pad(best, ((0, 0), (0, features - best.shape[1]), (0, 0)))
-
-
-def _of_group(posterior: Posterior, group: Sequence[str]) -> Estimate:
-    if not posterior.problem.sampled:
-        sums = posterior.reduce(_Grouped(group))[1].values
-        after = posterior.problem.decision.risk(sums[:, :-1], sums[:, -1]).sum() / sums[:, -1].sum()
-        return Estimate(
-            float(np.clip(posterior.robust.expected_cost - after, 0, posterior.mocu)), 0.0
-        )
-    values, weights = posterior.sample(partial(_columns, group), PILOT)
-    even = weights.cumsum().searchsorted((np.arange(len(values)) + 0.5) / len(values))
-    query = _ByFold(group, Features(values[even]), posterior.means)
-    scale, equations = posterior.reduce(query)
-    slopes = _fit(equations * np.exp(scale - posterior.log_mass), query.features.sizes)
-    scales, sums = posterior.reduce(_Gains(group, query.features, query.now, slopes))
-    gain, *squares = sums[:, 0] * np.exp(scales - posterior.log_mass * np.array([1, 2, 2, 2]))
-    variance = squares[2] - 2 * gain * squares[1] + gain**2 * squares[0]
-    return Estimate(float(np.clip(gain, 0, posterior.mocu)), float(np.sqrt(max(variance, 0.0))))
+def _of_sample(posterior: Posterior, group: Sequence[str], count: float) -> Estimate:
+    regression = Regression(posterior, partial(_columns, group), count)
+    parts = [*(Part(number, FOLDS, rest=True) for number in range(FOLDS)), None]
+    equations = list(map(regression.equations, parts))
+    slopes = [each.slopes(regression.query.features.sizes) for each in equations]
+    means = np.array([each.means for each in equations])
+    found = moments(posterior, _Gains(regression.query, slopes, means))
+    # The truth lies between what held-out draws achieve and what the fit to all of them promises.
+    error = hypot(
+        found.standard_error[0],
+        (found.mean[1] - found.mean[0]) / 2,
+        errors_of(posterior).choice / 2,
+    )
+    return Estimate(float(np.clip(found.mean[0], 0, posterior.mocu)), float(error))
 
 
 def evppi(posterior: Posterior, groups: Sequence[Sequence[str]]) -> dict[str, Estimate]:
     """For each group of the problem's `parameters`."""
-    return {", ".join(group): _of_group(posterior, group) for group in groups}
+    if not groups or not posterior.problem.sampled:
+        return {", ".join(group): _of_list(posterior, group) for group in groups}
+    count = effective_draws(posterior)
+    return {", ".join(group): _of_sample(posterior, group, count) for group in groups}

@@ -1,0 +1,113 @@
+"""Views of a posterior that hold some of its draws out, so that none both chooses and scores.
+
+A sampled class is split by its models, and simulated costs by their replicates. Models that are
+copies or neighbours of each other share a *cluster*, and a cluster is never split.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mocu.arrays import Bools, Floats, Ints, log
+from mocu.engine.posterior import Posterior
+from mocu.engine.shard import Query, T, WeightedBlock
+from mocu.experiments.likelihoods import Likelihoods
+from mocu.workload import Block
+
+CLUSTERS = 60
+"""Independent groups of models are pooled into so many. Each number of folds divides it."""
+
+
+def clusters(held: WeightedBlock) -> Ints:
+    """Each model's cluster: by its ancestor, or its block if that is correlated, or its number."""
+    block, problem = held.block, held.workload
+    if "ancestor" in block.data:
+        return block.data["ancestor"] % CLUSTERS
+    if problem.correlated:
+        return np.full(len(block), block.start // problem.block_size % CLUSTERS)
+    numbers = np.arange(block.start, block.start + len(block))
+    # Rows may alternate between chains or arms, so each run of them starts at another cluster.
+    return (numbers + numbers // CLUSTERS) % CLUSTERS
+
+
+@dataclass(frozen=True)
+class Part:
+    """Fold `number` of `folds` or, with `rest`, all the others."""
+
+    number: int
+    folds: int
+    rest: bool
+
+    def holds(self, groups: Ints) -> Bools:
+        return (groups % self.folds == self.number) != self.rest
+
+
+Smoother = Callable[[WeightedBlock], Floats]
+"""Gives a block's rows with less noise."""
+
+
+class _Viewed(WeightedBlock):
+    def __init__(self, whole: WeightedBlock, part: Part | None, smoother: Smoother | None) -> None:
+        self.workload, self.scale, self._whole = whole.workload, whole.scale, whole
+        self._part, self._smoother = part, smoother
+        self.weights = whole.weights
+        if part and whole.workload.sampled:
+            self.weights = whole.weights * part.holds(clusters(whole))
+
+    @cached_property
+    def log_weights(self) -> Floats:  # type: ignore[override]
+        return log(self.weights) + self.scale
+
+    @property
+    def likelihoods(self) -> Likelihoods:
+        return self._whole.likelihoods
+
+    @cached_property
+    def block(self) -> Block:  # type: ignore[override]
+        block = self._whole.block
+        if self._smoother:
+            rows = self._smoother(self._whole)
+        elif self._part and self.workload.simulated:
+            noise = block.data["noise"][:, :-1]
+            rows = block.rows.copy()
+            rows[:, : noise.shape[1]] += noise[
+                ..., self._part.holds(np.arange(noise.shape[2]))
+            ].mean(2)
+        else:
+            return block
+        return replace(block, rows=rows, best=self.workload.decision.best(rows))
+
+
+@dataclass(frozen=True)
+class _OfView(Query[T]):
+    query: Query[T]
+    held_out: Part | None
+    smoother: Smoother | None
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.query.name
+
+    def part(self, held: WeightedBlock) -> T:
+        viewed = _Viewed(held, self.held_out, self.smoother)
+        return self.query.part(viewed) if viewed.weights.any() else None  # type: ignore[return-value]
+
+    def merge(self, left: T, right: T) -> T:
+        return self.query.merge(left, right)
+
+
+class View(Posterior):
+    """Planners take it for a posterior. Under a smoother, its MOCU is only the part that the
+    measured quantities explain."""
+
+    def __init__(
+        self, whole: Posterior, part: Part | None = None, smoother: Smoother | None = None
+    ) -> None:
+        self.problem, self.backend = whole.problem, whole.backend
+        self.history, self.tie = whole.history, whole.tie
+        self._whole, self._part, self._smoother = whole, part, smoother
+
+    def reduce(self, query: Query[T]) -> T:
+        return self._whole.reduce(_OfView(query, self._part, self._smoother))
