@@ -14,6 +14,9 @@ Policy = Annotated[
 ]
 Horizon = Annotated[int | None, Option(help="The most experiments, in place of the study's.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Trust = Annotated[
+    bool, Option("--trust", help="Agree, once, to run the code in a campaign from someone else.")
+]
 Csv = Annotated[Path | None, Option(metavar="FOLDER", help="Also write each table as CSV.")]
 Actors = Annotated[
     int | None,

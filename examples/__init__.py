@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from mocu.errors import InputError, suggestion
+from mocu.inputs.files import write_new
 
 FOLDER = Path(__file__).parent
 
@@ -21,16 +22,5 @@ def write(name: str, folder: str | PathLike[str] = ".") -> Path:
     study = FOLDER / f"{name.removesuffix('.toml').replace('-', '_')}.toml"
     if study.stem not in descriptions() or study.parent != FOLDER:
         raise InputError(f"there is no example {name!r}. {suggestion(name, descriptions())}")
-    copies = {Path(folder) / file.name: file.read_bytes() for file in (study, *load(study).files())}
-    try:
-        for path, content in copies.items():
-            if path.exists() and path.read_bytes() != content:
-                raise InputError(
-                    f"{path} exists and differs from the example's. Name another folder."
-                )
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for path, content in copies.items():
-            path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{error.filename}: cannot be written: {error.strerror}.") from None
+    write_new({Path(folder) / file.name: file for file in (study, *load(study).files())})
     return Path(folder) / study.name

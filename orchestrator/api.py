@@ -140,9 +140,13 @@ def report(
     subject: StudyLike | Campaign | Answer,
     output: str | PathLike[str],
     *more: Answer,
+    trust: bool = False,
     **options: Unpack[Options],
 ) -> Answer:
-    """Write one HTML page, with any `more` answers (a simulation, say) below. Returns the first."""
+    """Write one HTML page, with any `more` answers (a simulation, say) below. Returns the first.
+
+    `trust` is that of `Campaign.open`.
+    """
     from mocu.reports.page import html  # it loads matplotlib
 
     output = as_path("the report's name", output)
@@ -151,19 +155,21 @@ def report(
         raise InputError(f"{output}: a report needs a name of its own that ends in .html.")
     for extra in (each for each in more if not isinstance(each, Answer)):
         raise wrong_type("what follows the report's name", "an answer", extra)
-    answer = _in_full(subject, **options)
+    answer = _in_full(subject, trust, **options)
     sections = [section for each in (answer, *more) for section in each.sections()]
     write_text(output, html(answer.title, sections, whole=True))
     return answer
 
 
-def _in_full(subject: StudyLike | Campaign | Answer, **options: Unpack[Options]) -> Answer:
+def _in_full(
+    subject: StudyLike | Campaign | Answer, trust: bool, **options: Unpack[Options]
+) -> Answer:
     if isinstance(subject, Answer):
         return subject
     if isinstance(subject, Campaign):
         return subject.status(full=True)
     if isinstance(subject, str | PathLike) and is_campaign(Path(subject)):
-        with Campaign.open(subject, **options) as campaign:
+        with Campaign.open(subject, trust=trust, **options) as campaign:
             return campaign.status(full=True)
     return run(subject, full=True, **options)
 

@@ -52,6 +52,10 @@ class Model(Schema):
 
     kind: str
     """Which sort of model this is."""
+    _working: Path | None = PrivateAttr(None)
+
+    def model_post_init(self, context: Any) -> None:
+        self._working = (context or {}).get("working")
 
     @cached_property
     def functions(self) -> Code:
@@ -69,7 +73,8 @@ class WithCode(Model):
 
     @cached_property
     def functions(self) -> Code:
-        return Code(self.file, getattr(self, "vectorized", False))
+        vectorized = getattr(self, "vectorized", False)
+        return Code(self.file, vectorized, "file", self._working, bool(self.include))
 
 
 class WithMeasuringCode(Model):
@@ -77,12 +82,14 @@ class WithMeasuringCode(Model):
 
     code: DataFile | None = None
     """Python source with the functions that experiments name. It runs with your rights."""
+    include: list[DataFile] = []
+    """Data files that the source reads, so that campaigns carry them."""
     vectorized: bool = False
     """Those functions get an array for each name, and are not called model by model."""
 
     @cached_property
     def functions(self) -> Code:
-        return Code(self.code, self.vectorized, "code")
+        return Code(self.code, self.vectorized, "code", self._working, bool(self.include))
 
 
 class DecisionModel(Model):
@@ -204,7 +211,7 @@ class Study(Schema):
             place[_step(place, parts[-1], key)] = value
         if same_model:
             contents["model"] = self.model
-        return parse(contents, self.source)
+        return parse(contents, self.source, working=self.model._working)
 
 
 def _step(place: Any, part: str, key: str) -> Any:
@@ -272,12 +279,16 @@ def load(study: StudyLike, **design: object) -> Study:
     return study.changed(changes) if changes else study
 
 
-def parse(contents: Mapping[str, Any], source: Path | None, text: str = "") -> Study:
-    """Validate a study's contents. `text` serves only to find the line of an error."""
+def parse(
+    contents: Mapping[str, Any], source: Path | None, text: str = "", working: Path | None = None
+) -> Study:
+    """Validate a study's contents.
+
+    `text` serves only to find the line of an error. `working` is the folder that its code runs in.
+    """
+    context = {"folder": source.parent if source else Path(), "working": working}
     try:
-        study = Study.model_validate(
-            contents, context={"folder": source.parent if source else Path()}
-        )
+        study = Study.model_validate(contents, context=context)
     except ValidationError as error:
         with located(source):
             raise InputError(explain(error, text)) from None

@@ -21,8 +21,9 @@ MOCU = str(Path(sys.executable).with_name("mocu"))
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_folders(tmp_path_factory):
     os.environ["MOCU_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["MOCU_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
 
 
 class Cli:

@@ -26,10 +26,10 @@ Again = Annotated[bool, Option("--again", help="Count a repeat as a replicate.")
 
 
 def _on(
-    path: Path, act: Callable[["mocu.Campaign"], "Answer"], as_json: bool, where: Where
+    path: Path, trust: bool, act: Callable[["mocu.Campaign"], "Answer"], as_json: bool, where: Where
 ) -> None:
     def compute(options: "Options") -> "Answer":
-        with mocu.Campaign.open(path, **options) as campaign:
+        with mocu.Campaign.open(path, trust=trust, **options) as campaign:
             return act(campaign)
 
     answer(compute, as_json, where)
@@ -65,6 +65,7 @@ def start(
 def next_(
     campaign: opt.CampaignFile,
     batch: Annotated[int | None, Option(help="Choose up to so many to run together.")] = None,
+    trust: opt.Trust = False,
     as_json: opt.Json = False,
     actors: opt.Actors = None,
     address: opt.Address = None,
@@ -72,7 +73,25 @@ def next_(
 ) -> None:
     """What to run next, or why to stop."""
     where = Where(actors, address, dashboard)
-    _on(campaign, lambda opened: opened.advice(batch), as_json, where)
+    _on(campaign, trust, lambda opened: opened.advice(batch), as_json, where)
+
+
+@app.command(rich_help_panel=PANEL)
+def begin(
+    campaign: opt.CampaignFile,
+    experiment: Experiment,
+    again: Again = False,
+    trust: opt.Trust = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Mark an experiment as under way, so that `next` chooses what adds most to it."""
+
+    def act(opened: "mocu.Campaign") -> "Answer":
+        opened.begin(experiment, again=again)
+        text = f"Began {experiment}. Telling its result ends it, and `mocu undo` withdraws it."
+        return Confirmation(text, {"begun": experiment})
+
+    _on(campaign, trust, act, as_json, Where())
 
 
 @app.command(rich_help_panel=PANEL, context_settings={"ignore_unknown_options": True})
@@ -82,6 +101,7 @@ def tell(
     outcome: Annotated[str, Argument(help="What was seen.")],
     again: Again = False,
     key: Annotated[str | None, Option("--id", help="Telling an id twice changes nothing.")] = None,
+    trust: opt.Trust = False,
     as_json: opt.Json = False,
     actors: opt.Actors = None,
     address: opt.Address = None,
@@ -96,14 +116,19 @@ def tell(
             {"recorded": new, "results": count},
         )
 
-    _on(campaign, act, as_json, Where(actors, address))
+    _on(campaign, trust, act, as_json, Where(actors, address))
 
 
 @app.command("import", rich_help_panel=PANEL)
 def import_(
     campaign: opt.CampaignFile,
     table: Annotated[Path, Argument(help="With the columns experiment, outcome and perhaps id.")],
+    sheet: Annotated[str | None, Option(help="Of a workbook: its name, or its number from 1.")] = None,
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="A point or a comma, where the numbers leave it open.")
+    ] = None,
     again: Again = False,
+    trust: opt.Trust = False,
     as_json: opt.Json = False,
     actors: opt.Actors = None,
     address: opt.Address = None,
@@ -111,21 +136,26 @@ def import_(
     """Record a table of results: all of them, or none."""
 
     def act(opened: "mocu.Campaign") -> "Answer":
-        count = opened.import_results(table, again)
+        count = opened.import_results({"file": table, "sheet": sheet, "decimal": decimal}, again)
         return Confirmation(f"Recorded {counted(count, 'new result')}.", {"recorded": count})
 
-    _on(campaign, act, as_json, Where(actors, address))
+    _on(campaign, trust, act, as_json, Where(actors, address))
 
 
 @app.command(rich_help_panel=PANEL)
-def rule_out(campaign: opt.CampaignFile, experiment: Experiment, as_json: opt.Json = False) -> None:
+def rule_out(
+    campaign: opt.CampaignFile,
+    experiment: Experiment,
+    trust: opt.Trust = False,
+    as_json: opt.Json = False,
+) -> None:
     """Never offer an experiment again."""
 
     def act(opened: "mocu.Campaign") -> "Answer":
         opened.rule_out(experiment)
         return Confirmation(f"Ruled out {experiment}.", {"ruled_out": experiment})
 
-    _on(campaign, act, as_json, Where())
+    _on(campaign, trust, act, as_json, Where())
 
 
 @app.command(rich_help_panel=PANEL)
@@ -134,21 +164,27 @@ def undo(
     entry: Annotated[
         int | None, Option(help="Its number in `status`; by default the last.")
     ] = None,
+    trust: opt.Trust = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Withdraw a result or a rule-out."""
+    """Withdraw a result, a beginning or a rule-out."""
 
     def act(opened: "mocu.Campaign") -> "Answer":
+        from mocu.campaigns.status import outcome_text
+
         old = opened.undo(entry)
-        text = f"Withdrew entry {old.number}, {old.experiment}: {old.outcome or 'ruled out'}."
+        text = f"Withdrew entry {old.number}, {old.experiment}: {outcome_text(old)}."
+        if old.ends:
+            text += " The experiment is under way again."
         return Confirmation(text, {"withdrawn": old._asdict()})
 
-    _on(campaign, act, as_json, Where())
+    _on(campaign, trust, act, as_json, Where())
 
 
 @app.command(rich_help_panel=PANEL)
 def status(
     campaign: opt.CampaignFile,
+    trust: opt.Trust = False,
     as_json: opt.Json = False,
     csv: opt.Csv = None,
     actors: opt.Actors = None,
@@ -158,7 +194,23 @@ def status(
     """Where things stand: the advice, the results so far and the posterior."""
     _on(
         campaign,
+        trust,
         lambda opened: opened.status(),
         as_json,
         Where(actors, address, dashboard, csv=csv),
     )
+
+
+@app.command(rich_help_panel=PANEL)
+def unpack(
+    campaign: opt.CampaignFile,
+    folder: Annotated[Path, Argument(help="Where to write them.")],
+    as_json: opt.Json = False,
+) -> None:
+    """Write a campaign's study, data and code into a folder, to read or revise them."""
+
+    def compute(_: "Options") -> "Answer":
+        study = mocu.Campaign.unpack(campaign, folder)
+        return Confirmation(f"Wrote {study} and the files that it names.", {"study": str(study)})
+
+    answer(compute, as_json)

@@ -111,6 +111,7 @@ def report(
     simulate: Annotated[bool, Option("--simulate", help="Add a comparison of policies.")] = False,
     policy: opt.Policy = None,
     horizon: opt.Horizon = None,
+    trust: opt.Trust = False,
     as_json: opt.Json = False,
     csv: opt.Csv = None,
     actors: opt.Actors = None,
@@ -124,11 +125,14 @@ def report(
         as_study = simulate or policy is not None or horizon is not None
         study = mocu.load(subject, policy=policy, horizon=horizon) if as_study else subject
         more = [mocu.simulate(study, **options)] if simulate else []
-        found = mocu.report(study, page, *more, **options)
+        found = mocu.report(study, page, *more, trust=trust, **options)
         if csv:
             for each in (found, *more):
                 each.save_tables(csv)
-        return Confirmation(f"Wrote {page}.", {"report": str(page)})
+        text = f"Wrote {page}."
+        if reason := getattr(found, "no_advice", None):
+            text += f" It has the history, but no advice: {reason}"
+        return Confirmation(text, {"report": str(page)})
 
     answer(compute, as_json, Where(actors, address, no_cache=no_cache))
 

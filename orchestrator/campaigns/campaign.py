@@ -3,28 +3,30 @@
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mocu.arrays import Floats
-from mocu.campaigns import packing
+from mocu.campaigns import defaults, stored
 from mocu.campaigns.journal import Event, Journal, now, taken
 from mocu.campaigns.ledger import Ledger
-from mocu.campaigns.status import Status, status_of
+from mocu.campaigns.status import HistoryOnly, Status, status_of
+from mocu.campaigns.stored import StoredStudy, UnusableStudy
+from mocu.campaigns.told import Told, told_in
+from mocu.campaigns.trust import NotTrusted, remember
 from mocu.engine.backend import Options, require_options
 from mocu.engine.posterior import Engine, ImpossibleHistory, Posterior
 from mocu.engine.shard import WeightedBlock
 from mocu.errors import InputError, as_path, located, wrong_type
 from mocu.experiments.experiment import ExperimentName, History, Observation
-from mocu.inputs.tables import DataTable
+from mocu.inputs.text import is_campaign
 from mocu.planning.advice import advise
 from mocu.planning.adviser import Adviser
 from mocu.planning.design import MAX_STEPS
@@ -35,28 +37,23 @@ from mocu.study import DecisionModel, Study, StudyLike, load
 PathLikeText = str | PathLike[str]
 
 
-class _Told(NamedTuple):
-    experiment: str
-    outcome: object
-    id: str | None = None
-    place: str | None = None
-    time: str | None = None
-
-
 class Campaign:
     """Make one with `start` or `open`. Close it, or use `with`.
 
     Several processes may have one file open: each call first reads what the others wrote.
     """
 
-    def __init__(self, study: Study, journal: Journal, **options: Unpack[Options]) -> None:
-        require_options(options)
-        self.study = study
-        """The study that it was started with."""
-        self._journal, self._options = journal, options
-        self._ledger, self._lock, self._resources = Ledger(), threading.RLock(), ExitStack()
-        self._resources.callback(lambda: self._journal.close())
+    def __init__(self, source: Study | StoredStudy, **options: Unpack[Options]) -> None:
+        self._source, self._options = source, options
+        self._resources = ExitStack()
+        if isinstance(source, StoredStudy):
+            self._journal = self._resources.enter_context(closing(source)).journal
+        else:
+            self._journal = self._resources.enter_context(closing(Journal(None)))
+        self._ledger = Ledger()
+        self._lock = threading.RLock()
         self._observations: dict[int, Observation] = {}
+        """Of the events that have been needed so far, by their numbers."""
 
     @classmethod
     def start(
@@ -69,43 +66,68 @@ class Campaign:
     ) -> Self:
         """A new campaign file or, without `path`, one in memory.
 
-        `replay` names an earlier campaign, whose results are carried over.
+        `replay` names an earlier campaign, whose journal is carried over.
         """
+        require_options(options)
         if path is not None and as_path("the campaign", path).exists():
             raise taken(Path(path))
-        campaign = cls(load(study), Journal(None), **options)
-        try:
-            campaign._problem  # noqa: B018 - a study that cannot be built makes no file
+        study = load(study)
+        problem = study.problem()  # a study that cannot be built makes no file
+        worked_out = {} if path is None else defaults.worked_out(study.model, problem)
+        if "models" in worked_out:
+            # Left to itself, a classifier would work that out again after each result.
+            campaign = cls(study.changed({"model.models": worked_out["models"]}), **options)
+        else:
+            campaign = cls(study, **options)
+            campaign._problem = problem
+        with ExitStack() as stack:
+            stack.push(campaign)
             if replay is not None:
                 campaign._replay(as_path("`replay`", replay))
             if path is not None:
-                with closing(campaign._journal) as memory:
-                    campaign._journal = memory.save_as(Path(path), packing.pack(campaign.study))
-        except BaseException:
-            campaign.close()
-            raise
+                campaign._journal.save_as(Path(path), stored.packed(study, worked_out))
+                if study.model.functions.file or any(map(is_campaign, study.files())):
+                    campaign._trust()
+            stack.pop_all()
         return campaign
 
     @classmethod
     def open(
-        cls, path: PathLikeText, study: StudyLike | None = None, **options: Unpack[Options]
+        cls,
+        path: PathLikeText,
+        study: StudyLike | None = None,
+        *,
+        trust: bool = False,
+        **options: Unpack[Options],
     ) -> Self:
-        """`study` is needed only where the campaign's study holds Python objects."""
+        """`study` is needed only where the campaign's study holds Python objects.
+
+        `trust` agrees, for good, to run the code in a campaign that this user did not start.
+        """
+        require_options(options)
+        if not isinstance(trust, bool):
+            raise wrong_type("`trust`", "True or False", trust)
+        source = StoredStudy(as_path("the campaign", path), None if study is None else load(study))
+        campaign = cls(source, **options)
         with ExitStack() as stack:
-            journal = stack.enter_context(closing(Journal.open(as_path("the campaign", path))))
-            contents = journal.contents()
-            if study is not None and packing.pack(study := load(study)).contents != contents:
-                raise InputError(
-                    f"{path} was started with another study. To revise it, start a new campaign "
-                    "that replays this one."
-                )
-            if not isinstance(study, Study) or '{"$python": ' not in contents:
-                folder = Path(stack.enter_context(TemporaryDirectory(prefix="mocu-campaign-")))
-                journal.extract(folder)
-                study = packing.unpack(contents, folder, Path(path))
-            campaign = cls(study, journal, **options)
-            campaign._resources.enter_context(stack.pop_all())
+            stack.push(campaign)
+            source.require_objects()
+            campaign._catch_up()
+            if trust:
+                campaign._trust()
+            stack.pop_all()
         return campaign
+
+    @staticmethod
+    def unpack(path: PathLikeText, folder: PathLikeText) -> Path:
+        """Write a campaign's study and files into a folder, running nothing. Returns the study."""
+        with closing(StoredStudy(as_path("the campaign", path))) as source:
+            return source.write_into(as_path("the folder", folder))
+
+    @property
+    def study(self) -> Study:
+        """The study that it was started with."""
+        return self._source if isinstance(self._source, Study) else self._source.study
 
     def ask(self) -> ExperimentName | None:
         """The experiment to run next; None to stop, and then `why_stop` gives the reason.
@@ -126,6 +148,28 @@ class Campaign:
         with self._current():
             return self._adviser().batch(size)
 
+    def begin(self, experiment: str, *, again: bool | None = None) -> None:
+        """Mark an experiment as under way, until its result is told or this is undone.
+
+        Its price and its step are committed, and advice is then for what adds most to it. A
+        one-shot experiment that has been run or begun needs `again=True`. With `again=False`, so
+        does any that is under way.
+        """
+        begun = self._begun(experiment)
+        name = self._problem.catalogue.experiment(begun).name
+        with self._writing() as events:
+            run = self._one_shot(begun)
+            if not again and run and run in map(self._one_shot, self._history()):
+                raise _not_repeatable(run)
+            twice = (run and run in map(self._one_shot, self._pending())) or (
+                again is False and begun in self._pending()
+            )
+            if not again and twice:
+                raise InputError(
+                    f"{run or name!r} is already under way. Add `--again` if this is a replicate."
+                )
+            events.append(Event(self._ledger.last + 1, now(), "begin", name))
+
     def tell(
         self, experiment: str, outcome: object, *, id: str | None = None, again: bool | None = None
     ) -> bool:
@@ -134,45 +178,35 @@ class Campaign:
         A second result of a one-shot experiment needs `again=True`. With `again=False`, so does
         a repeat of the last result. The experiment may have settings or a size that were not on
         offer. The outcome of groups or readings is text such as `old=5/20, new=9/18`, or a
-        dictionary.
+        dictionary. A result ends the same experiment if that is under way, at whatever size.
         """
-        return bool(self._record([_Told(experiment, outcome, id)], again))
+        return bool(self._record([Told(experiment, outcome, id)], again))
 
-    def import_results(self, file: PathLikeText, again: bool = False) -> int:
+    def import_results(self, file: object, again: bool = False) -> int:
         """Record a table's results, all or none. Returns how many were new.
 
-        The columns are `experiment`, `outcome` and, if wanted, `id`.
+        It is a file, a data frame, a dictionary of columns or a list of rows. The columns are
+        `experiment`, `outcome` and, if wanted, `id`.
         """
-        names = ("experiment", "test"), ("outcome", "result")
-        table = DataTable(as_path("the table", file), names)
-        experiments, outcomes = map(table.text, names)
-        ids = table.text("id") if table.has("id") else [""] * len(outcomes)
-        told = [
-            _Told(experiment, outcome, key or None, table.row_place(k))
-            for k, (experiment, outcome, key) in enumerate(
-                zip(experiments, outcomes, ids, strict=True)
-            )
-        ]
-        return self._record(told, again or None, None if again else str(file))
+        where, told = told_in(file, self._problem.catalogue)
+        return self._record(told, again or None, None if again else where)
 
     def rule_out(self, experiment: str) -> None:
         """Never offer this experiment again, unless this is undone."""
+        name = self._problem.experiments[self._problem.catalogue.number(experiment)].name
         with self._writing() as events:
-            name = self._problem.experiments[self._problem.catalogue.number(experiment)].name
             if all(event.experiment != name for event in self._ledger.of_kind("rule-out")):
                 events.append(Event(self._ledger.last + 1, now(), "rule-out", name))
 
     def undo(self, number: int | None = None) -> Event:
-        """Withdraw the last result or rule-out, or the one with this number, and return it."""
+        """Withdraw the last entry in force, or the one with this number, and return it."""
         with self._writing() as events:
             in_force = self._ledger.in_force
             wanted = max(in_force, default=0) if number is None else number
             if not isinstance(wanted, Integral) or (old := in_force.get(wanted)) is None:
                 entry = "nothing" if number is None else f"no entry {number!r}"
                 raise InputError(f"there is {entry} to undo.")
-            events.append(
-                Event(self._ledger.last + 1, now(), "undo", old.experiment, refers_to=old.number)
-            )
+            events.append(_undoing(old, self._ledger.last + 1))
         return old
 
     def run(self, measure: Callable[[ExperimentName], object], most: int = MAX_STEPS) -> Status:
@@ -194,13 +228,17 @@ class Campaign:
             return advise(posterior, self.study.design, findings, self._ruled_out(), batch=batch)
 
     def status(self, full: bool = False) -> Status:
-        """Where things stand. `full` adds what a report shows, such as MOCU over time."""
+        """Where things stand. `full` adds what a report shows, such as MOCU over time.
+
+        Where no advice can be given it still has the history, and `no_advice` says why.
+        """
         with self._current():
             events = list(self._ledger.in_force.values())
-            history, ruled_out = self._history(), self._ruled_out()
-            return status_of(
-                self._engine, self._model, self.study.design, events, history, ruled_out, full
-            )
+            try:
+                state = self._history(), self._ruled_out(), self._pending()
+                return status_of(self._engine, self._model, self.study.design, events, *state, full)
+            except (NotTrusted, UnusableStudy) as reason:
+                return HistoryOnly(self._source.title, events, reason)
 
     @property
     def results(self) -> list[tuple[str, str | None]]:
@@ -226,7 +264,7 @@ class Campaign:
 
     @cached_property
     def _problem(self) -> Problem:
-        return self.study.problem()
+        return self._source.problem()
 
     @property
     def _model(self) -> DecisionModel:
@@ -235,7 +273,18 @@ class Campaign:
 
     @cached_property
     def _engine(self) -> Engine:
-        return self._resources.enter_context(closing(Engine(self._problem, **self._options)))
+        problem = self._problem
+        with self._explained(only_of_files=True):
+            return self._resources.enter_context(closing(Engine(problem, **self._options)))
+
+    def _explained(self, only_of_files: bool = False) -> AbstractContextManager[None]:
+        source = self._source
+        return nullcontext() if isinstance(source, Study) else source.explained(only_of_files)
+
+    def _trust(self) -> None:
+        notice, progress = remember(self._journal.checksum), self._options.get("progress")
+        if notice and progress:
+            progress(notice, 0, 0)
 
     @contextmanager
     def _current(self) -> Iterator[None]:
@@ -250,22 +299,37 @@ class Campaign:
             yield events
 
     def _catch_up(self) -> None:
-        for event in self._journal.events(self._ledger.last):
-            if event.kind == "result":
-                self._observations[event.number] = self._parse(event.experiment, event.outcome)
-            elif event.kind == "undo":
-                self._observations.pop(event.refers_to or 0, None)
+        for event in self._journal.news():
             self._ledger.apply(event)
 
     def _parse(self, experiment: str, outcome: object) -> Observation:
         return self._problem.catalogue.observation(experiment, outcome)
 
+    def _begun(self, experiment: str) -> Observation:
+        """Its outcome means nothing."""
+        number, variant = self._problem.catalogue.find(experiment)
+        return Observation(number, 0, variant)
+
+    def _observed(self, event: Event) -> Observation:
+        """What a stored event stands for. A stricter version may refuse it."""
+        if event.number not in self._observations:
+            self._problem  # noqa: B018 - its errors are not the entry's
+            with self._explained(), located(f"entry {event.number}"):
+                self._observations[event.number] = (
+                    self._parse(event.experiment, event.outcome)
+                    if event.kind == "result"
+                    else self._begun(event.experiment)
+                )
+        return self._observations[event.number]
+
     def _history(self) -> History:
-        return tuple(self._observations.values())
+        return tuple(map(self._observed, self._ledger.of_kind("result")))
+
+    def _pending(self) -> History:
+        return tuple(map(self._observed, self._ledger.of_kind("begin")))
 
     def _ruled_out(self) -> list[int]:
-        ruled_out = self._ledger.of_kind("rule-out")
-        return [self._problem.catalogue.number(event.experiment) for event in ruled_out]
+        return [self._observed(event).experiment for event in self._ledger.of_kind("rule-out")]
 
     def _adviser(self) -> Adviser:
         return Adviser(self._posterior(self._history()), self.study.design, self._ruled_out())
@@ -275,45 +339,63 @@ class Campaign:
         posterior.require_possible()
         return posterior
 
-    def _record(self, told: Sequence[_Told], again: bool | None, file: str | None = None) -> int:
+    def _record(self, told: Sequence[Told], again: bool | None, file: str | None = None) -> int:
         parsed = []
         for each in told:
             with located(each.place):
                 parsed.append(self._parse(each.experiment, each.outcome))
         self._engine  # noqa: B018 - costs may take long, so not while others wait to write
         with self._writing() as events:
-            ledger, pending, new = self._ledger, Ledger(), list[tuple[_Told, Observation]]()
+            ledger, unwritten = self._ledger, Ledger()
+            new: list[tuple[Told, Observation]] = []
             done = set(map(self._one_shot, set(self._history())))
+            under_way = ledger.of_kind("begin")
             for each, observation in zip(told, parsed, strict=True):
                 name, outcome = self._problem.catalogue.texts(observation)
+                ended = self._ended_by(observation, under_way)
                 event = Event(
                     number=ledger.last + len(events) + 1,
-                    time=each.time or now(),
+                    time=now(),
                     kind="result",
                     experiment=name,
                     outcome=outcome,
                     id=None if each.id is None else str(each.id),
                     refers_to=ledger.last + 1 if each.place else None,
+                    ends=ended.number if ended else None,
                 )
+                run = self._one_shot(observation)
                 with located(each.place):
-                    if ledger.is_retry(event, pending):
+                    if ledger.is_retry(event, unwritten):
                         continue
-                    if again is False and event.id is None:
+                    # Beginning it has already said that this is a run of its own.
+                    if again is False and event.id is None and not ended:
                         ledger.require_no_slip(event)
-                    if (run := self._one_shot(observation)) in done and run and not again:
-                        raise InputError(
-                            f"{run!r} already has a result, and is not repeatable. Undo that one, "
-                            "or add `--again` if this is an independent replicate."
-                        )
+                    if run and run in done and not again and not ended:
+                        raise _not_repeatable(run)
+                if ended:
+                    under_way.remove(ended)
                 done.add(run)
-                pending.apply(event)
+                unwritten.apply(event)
                 events.append(event)
                 new.append((each, observation))
             self._require_possible(new)
-            if file:
+            if file and not all(event.ends for event in events):
                 with located(file):
                     ledger.require_new_import(events)
         return len(events)
+
+    def _ended_by(self, result: Observation, under_way: Sequence[Event]) -> Event | None:
+        """The earliest of those with the result's settings, and then with the nearest size."""
+        experiment = self._problem.catalogue.experiment
+        run, apart = experiment(result), {}
+        for event in under_way:
+            begun = experiment(self._observed(event))
+            same_offer = run.offer is not None and begun.offer is run.offer
+            if begun.name == run.name or (
+                same_offer and begun.variant.values == run.variant.values
+            ):
+                apart[event] = abs(begun.variant.size - run.variant.size)
+        return min(apart, key=apart.__getitem__, default=None)
 
     def _one_shot(self, observation: Observation) -> str | None:
         """The experiment that a result uses up, unless it is repeatable."""
@@ -325,7 +407,7 @@ class Campaign:
             catalogue.experiment(observation) if number is None else catalogue.experiments[number]
         ).name
 
-    def _require_possible(self, new: Sequence[tuple[_Told, Observation]]) -> None:
+    def _require_possible(self, new: Sequence[tuple[Told, Observation]]) -> None:
         def possible(count: int) -> bool:
             try:
                 self._posterior((*self._history(), *(seen for _, seen in new[:count])))
@@ -344,19 +426,44 @@ class Campaign:
                 )
 
     def _replay(self, path: Path) -> None:
+        """Copy the whole journal, so that entries keep their numbers, ids and imports."""
         with closing(Journal.open(path)) as journal:
-            old = Ledger(journal.events())
-        results = old.of_kind("result")
-        told = [
-            _Told(e.experiment, e.outcome, e.id, f"{path}: entry {e.number}", e.time)
-            for e in results
-        ]
-        if told:
-            self._record(told, again=True)
+            old = Ledger()
+            for event in journal.news():
+                old.apply(event)
+        catalogue, in_force = self._problem.catalogue, old.in_force
         offered = {experiment.name for experiment in self._problem.experiments}
-        for event in old.of_kind("rule-out"):
-            if event.experiment in offered:
-                self.rule_out(event.experiment)
+        new: list[tuple[Told, Observation]] = []
+        with self._writing() as events:
+            for event in old.events:
+                place = f"{path}: entry {event.number}"
+                with located(place):
+                    if event.number in in_force and event.kind == "begin":
+                        self._begun(event.experiment)
+                    if event.number in in_force and event.kind == "result":
+                        observation = self._parse(event.experiment, event.outcome)
+                        new.append(
+                            (Told(event.experiment, event.outcome, None, place), observation)
+                        )
+                        name, outcome = catalogue.texts(observation)
+                        event = event._replace(experiment=name, outcome=outcome)
+                events.append(event)
+            for event in old.of_kind("rule-out"):
+                if event.experiment not in offered:
+                    events.append(_undoing(event, len(events) + 1))
+            if new:
+                self._require_possible(new)
+
+
+def _undoing(event: Event, number: int) -> Event:
+    return Event(number, now(), "undo", event.experiment, refers_to=event.number)
+
+
+def _not_repeatable(name: str) -> InputError:
+    return InputError(
+        f"{name!r} already has a result, and is not repeatable. Undo that one, or add `--again` "
+        "if this is an independent replicate."
+    )
 
 
 def campaign_draws(path: Path, limit: int) -> tuple[Mapping[str, Any], Floats]:

@@ -1,46 +1,53 @@
 """What a journal adds up to: the events in force, and whether a new result may join them."""
 
-from collections.abc import Iterable
-
 from mocu.campaigns.journal import Event
 from mocu.errors import InputError
 
 
 class Ledger:
-    def __init__(self, events: Iterable[Event] = ()) -> None:
-        self.last = 0
-        self.in_force: dict[int, Event] = {}
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        """All of them. The one with the number n is at n − 1."""
+        self._standing: dict[int, Event] = {}
+        self._ended: set[int] = set()
         self._ids: dict[str, Event] = {}
-        for event in events:
-            self.apply(event)
+
+    @property
+    def last(self) -> int:
+        return len(self.events)
 
     def apply(self, event: Event) -> None:
-        self.last = event.number
-        if event.kind == "undo":
-            assert event.refers_to
-            del self.in_force[event.refers_to]
-            return
-        self.in_force[event.number] = event
-        if event.id is not None:
-            self._ids[event.id] = event
+        self.events.append(event)
+        if event.kind != "undo":
+            self._standing[event.number] = event
+            self._ended.add(event.ends or 0)
+            if event.id is not None:
+                self._ids[event.id] = event
+        elif old := self._standing.pop(event.refers_to or 0, None):
+            self._ended.discard(old.ends or 0)
+            if old.id is not None:
+                self._ids.pop(old.id, None)
+
+    @property
+    def in_force(self) -> dict[int, Event]:
+        """By number, those that no undo has withdrawn and no result has ended."""
+        return {k: event for k, event in self._standing.items() if k not in self._ended}
 
     def of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.in_force.values() if event.kind == kind]
 
-    def is_retry(self, new: Event, pending: "Ledger") -> bool:
-        """Whether the id has been told before. A withdrawn id may be told another way."""
-        old = None if new.id is None else pending._ids.get(new.id) or self._ids.get(new.id)
-        if old is None or (old.experiment, old.outcome) == (new.experiment, new.outcome):
-            return old is not None
-        if old.number in self.in_force or old.number in pending.in_force:
+    def is_retry(self, new: Event, unwritten: "Ledger") -> bool:
+        """Whether a result with this id is in force. An undo frees an id."""
+        old = None if new.id is None else unwritten._ids.get(new.id) or self._ids.get(new.id)
+        if old and (old.experiment, old.outcome) != (new.experiment, new.outcome):
             raise InputError(
                 f"id {new.id!r} is already the result {old.experiment!r}: {old.outcome}. "
                 "Use another id, or undo that result."
             )
-        return False
+        return old is not None
 
     def require_no_slip(self, new: Event) -> None:
-        last = next((e for e in reversed(self.in_force.values()) if e.kind == "result"), None)
+        last = next((e for e in reversed(self._standing.values()) if e.kind == "result"), None)
         if last and (last.experiment, last.outcome) == (new.experiment, new.outcome):
             raise InputError(
                 f"the last result was also {new.experiment!r}: {new.outcome}. Nothing was "
@@ -48,13 +55,21 @@ class Ledger:
             )
 
     def require_new_import(self, new: list[Event]) -> None:
-        earlier: dict[int, list[tuple[str, str | None]]] = {}
-        for event in self.in_force.values():
-            if event.refers_to:
-                earlier.setdefault(event.refers_to, []).append((event.experiment, event.outcome))
-        told = [(event.experiment, event.outcome) for event in new if event.id is None]
-        if same := [rows for rows in earlier.values() if rows == told[: len(rows)]]:
-            raise InputError(
-                f"its first {len(same[0]):,} rows are those of an earlier import. Remove them, "
-                "or add `--again` if they are replicates."
-            )
+        """Refuse rows that begin with an earlier import, as it was made or as undos left it."""
+        imports: dict[int, list[Event]] = {}
+        for event in self.events:
+            if event.kind == "result" and event.refers_to and event.id is None:
+                imports.setdefault(event.refers_to, []).append(event)
+        told = _rows([event for event in new if event.id is None])
+        for events in imports.values():
+            kept = [event for event in events if event.number in self._standing]
+            for rows in map(_rows, (events, kept) if kept else ()):
+                if rows == told[: len(rows)]:
+                    raise InputError(
+                        f"its first {len(rows):,} rows are those of an earlier import. Remove "
+                        "them, or add `--again` if they are replicates."
+                    )
+
+
+def _rows(events: list[Event]) -> list[tuple[str, str | None]]:
+    return [(event.experiment, event.outcome) for event in events]

@@ -1,7 +1,7 @@
 """A campaign's status: the study's answer under its results, and how it got there."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -9,10 +9,12 @@ import numpy as np
 
 from mocu.campaigns.journal import Event
 from mocu.engine.posterior import Engine
+from mocu.errors import MocuError
 from mocu.experiments.experiment import History
 from mocu.planning.advice import advise
 from mocu.planning.design import Design
 from mocu.planning.rules import Rules
+from mocu.reports.answer import Json, json_object
 from mocu.reports.document import Cell, Figure, Section, Table, Text, counted, number
 from mocu.results import Result
 from mocu.study import DecisionModel
@@ -45,16 +47,75 @@ class Status(Result):
 
     history: Sequence[Entry]
     """The results, in order."""
+    under_way: Sequence[str]
+    """Experiments that were begun, and have no result yet."""
     ruled_out: Sequence[str]
     """Experiments that are no longer offered."""
+    no_advice: str | None
+    """Why there is no advice. Then the fields above are all, and reading another raises that."""
     steps_left: int | None
-    """Of the horizon."""
+    """Of the horizon, after the experiments under way."""
     budget_left: float | None
-    """Of the budget."""
+    """Of the budget, after the experiments under way."""
     spent: float
     """The price of the results."""
+    committed: float
+    """The price of the experiments under way."""
     posterior: Mapping[str, float]
     """Named chances and means."""
+
+
+class HistoryOnly(Status):
+    """What the journal alone can say, where the study cannot be run or gives no advice."""
+
+    def __init__(self, title: str, events: Sequence[Event], reason: MocuError) -> None:
+        known = {"title": title, **_journal_fields(events), "no_advice": str(reason)}
+        vars(self).update(known, _known=known, _events=events, _reason=reason)
+
+    def __getattribute__(self, name: str) -> Any:
+        own = super().__getattribute__("__dict__")
+        if name in _FIELDS and name not in own:
+            raise own["_reason"]
+        return super().__getattribute__(name)
+
+    def __repr__(self) -> str:
+        return f"Status({self._known})"
+
+    def to_dict(self) -> dict[str, Json]:
+        return json_object(self._known)
+
+    def headline(self) -> dict[str, str]:
+        return {"No advice": str(self.no_advice)}
+
+    def sections(self) -> list[Section]:
+        return [
+            Text(f"There is no advice: {self.no_advice}", lead=True),
+            Text(f"So far: {counted(len(self.history), 'result')}."),
+            _history_table(self._events),
+        ]
+
+
+_FIELDS = {field.name for field in fields(Status)}
+
+
+def _journal_fields(events: Sequence[Event]) -> dict[str, Any]:
+    results = (e for e in events if e.kind == "result")
+    return {
+        "history": [Entry(e.number, e.experiment, e.outcome or "", e.id, e.time) for e in results],
+        "under_way": [e.experiment for e in events if e.kind == "begin"],
+        "ruled_out": [e.experiment for e in events if e.kind == "rule-out"],
+    }
+
+
+def outcome_text(event: Event) -> str:
+    return {"begin": "(under way)", "rule-out": "(ruled out)"}.get(event.kind, event.outcome or "")
+
+
+def _history_table(events: Sequence[Event]) -> Table:
+    rows: list[list[Cell]] = [
+        [e.number, e.experiment, outcome_text(e), e.time] for e in reversed(events)
+    ]
+    return Table("History, latest first", ["Entry", "Experiment", "Outcome", "Recorded"], rows)
 
 
 def status_of(
@@ -64,6 +125,7 @@ def status_of(
     events: Sequence[Event],
     history: History,
     ruled_out: Collection[int],
+    pending: History,
     full: bool,
 ) -> Status:
     problem = engine.problem
@@ -71,42 +133,41 @@ def status_of(
     posterior = engine.posterior(history)
     result = advise(posterior, design, model.findings, ruled_out, full=full)
     described = model.summary(posterior)
-    steps = Rules.of(problem, design, history).steps
+    rules = Rules.of(problem, design, (*history, *pending))
     spent = sum(problem.catalogue.experiment(seen).price for seen in history)
-    budget = None if design.budget is None else max(0.0, design.budget - spent)
+    committed = sum(problem.catalogue.experiment(begun).price for begun in pending)
+    budget = None if design.budget is None else max(0.0, design.budget - spent - committed)
     text = f"So far: {counted(len(history), 'result')}"
     text += f", for a price of {number(spent)}." if spent else "."
-    text += "" if steps is None else f" The horizon leaves {counted(steps, 'experiment')}."
-    text += "" if budget is None else f" The budget has {number(budget)} left."
-    rows: list[list[Cell]] = [
-        [e.number, e.experiment, e.outcome if e.kind == "result" else "(ruled out)", e.time]
-        for e in reversed(events)
-    ]
+    if pending:
+        text += f" Under way: {counted(len(pending), 'experiment')}"
+        text += f", for a price of {number(committed)}." if committed else "."
+    if rules.steps is not None:
+        text += f" The horizon leaves {counted(rules.steps, 'experiment')}."
+    if budget is not None:
+        text += f" The budget has {number(budget)} left."
     sections = (
         Text(text),
-        Table("History, latest first", ["Entry", "Experiment", "Outcome", "Recorded"], rows),
+        _history_table(events),
         Table("Posterior", ["Quantity", "Chance or mean"], list(described.items()), shown=24),
         *course,
     )
     advice: dict[str, Any] = {**vars(result), "extra": (*sections, *result.extra)}
     return Status(
         **advice,
-        history=[
-            Entry(e.number, e.experiment, e.outcome or "", e.id, e.time)
-            for e in events
-            if e.kind == "result"
-        ],
-        ruled_out=[e.experiment for e in events if e.kind == "rule-out"],
-        steps_left=steps,
+        **_journal_fields(events),
+        no_advice=None,
+        steps_left=rules.steps,
         budget_left=budget,
         spent=float(spent),
+        committed=float(committed),
         posterior=described,
     )
 
 
 def _course(engine: Engine, model: DecisionModel, history: History) -> list[Section]:
-    most = MAX_SAMPLED_TIMES if engine.problem.sampled else MAX_TIMES
-    times = np.unique(np.linspace(0, len(history), most + 1).round().astype(int)).tolist()
+    limit = MAX_SAMPLED_TIMES if engine.problem.sampled else MAX_TIMES
+    times = np.unique(np.linspace(0, len(history), limit + 1).round().astype(int)).tolist()
     mocu, described = [], []
     for time in times:
         posterior = engine.posterior(history[:time])
@@ -120,7 +181,8 @@ def _course(engine: Engine, model: DecisionModel, history: History) -> list[Sect
         for k, (time, left) in enumerate(zip(times, mocu, strict=True))
     ]
     figures = [Figure("MOCU over time", partial(_draw, times, {"MOCU": mocu}))]
-    figures += [Figure("The posterior over time", partial(_draw, times, shown))] if shown else []
+    if shown:
+        figures.append(Figure("The posterior over time", partial(_draw, times, shown)))
     return [*figures, Table("Over time", ["Results", "MOCU", *curves], rows)]
 
 

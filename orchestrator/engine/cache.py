@@ -25,7 +25,7 @@ MAX_BYTES = 20 * 10**9
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("MOCU_CACHE_DIR") or user_cache_path("mocu"))
+    return Path(os.environ.get("MOCU_CACHE_DIR") or user_cache_path("mocu")).absolute()
 
 
 @cache

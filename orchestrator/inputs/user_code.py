@@ -1,10 +1,12 @@
 """Users' own functions: loading them from a file, and calling them on many models."""
 
 import inspect
+import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.machinery import SourceFileLoader
@@ -35,16 +37,49 @@ class _FreshLoader(SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
+class _CurrentFolder:
+    """A process has only one, so threads that want another wait until this one is left."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._users = 0
+        self._folder = self._before = Path()
+
+    @contextmanager
+    def set_to(self, folder: Path | None) -> Iterator[None]:
+        if folder is None or not folder.is_dir():  # an actor on another machine lacks it
+            yield
+            return
+        with self._changed:
+            self._changed.wait_for(lambda: not self._users or self._folder == folder)
+            if not self._users:
+                self._folder, self._before = folder, Path.cwd()
+                os.chdir(folder)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._users -= 1
+                if not self._users:
+                    self._changed.notify_all()
+                    os.chdir(self._before)
+
+
+_current_folder = _CurrentFolder()
+
+
 def _import(file: Path) -> tuple[ModuleType, list[Path]]:
     """Run a file, and list the modules beside it that it imported.
 
-    None of them stays in `sys.modules`. So two studies may each have a `helpers.py`, and the
-    functions travel to actors by value.
+    They are imported afresh, and none of them stays in `sys.modules`. So two studies may each have
+    a `helpers.py`, and the functions travel to actors by value.
     """
     name = f"_mocu_{file.stem}"
     spec = spec_from_loader(name, _FreshLoader(name, str(file)))
     assert spec and spec.loader
     with _importing:
+        hidden = {key: sys.modules.pop(key) for key in _namesakes(file)}
         before, wrote = set(sys.modules), sys.dont_write_bytecode
         module = sys.modules[name] = module_from_spec(spec)
         sys.path.insert(0, str(file.parent))
@@ -59,12 +94,37 @@ def _import(file: Path) -> tuple[ModuleType, list[Path]]:
             fresh = {key: _beside(file, key) for key in set(sys.modules) - before - {name}}
             beside = {key: path for key, path in fresh.items() if path}
             for key in (name, *beside):
-                del sys.modules[key]
+                _disable_numba_caches(sys.modules.pop(key))
+            sys.modules.update(hidden)
     return module, sorted(beside.values())
 
 
+def _file_of(module: object) -> Path:
+    return Path(getattr(module, "__dict__", {}).get("__file__") or "")
+
+
+def _namesakes(file: Path) -> list[str]:
+    """The user's modules that are already imported under the name of something beside the file."""
+    tops = {key.partition(".")[0] for key in list(sys.modules)}
+    own = set()
+    for name in tops - {"__main__", "mocu", *sys.stdlib_module_names}:
+        installed = {"site-packages", "dist-packages"} & set(_file_of(sys.modules.get(name)).parts)
+        top = file.parent / name
+        if not installed and (top.with_suffix(".py").is_file() or any(top.glob("*.py"))):
+            own.add(name)
+    return [key for key in list(sys.modules) if key.partition(".")[0] in own]
+
+
+def _disable_numba_caches(module: ModuleType) -> None:
+    """numba loads cached code by its module's name, and misses changes in what the module read."""
+    if numba := sys.modules.get("numba"):
+        for value in vars(module).values():
+            if numba.extending.is_jitted(value):
+                value._cache.disable()
+
+
 def _beside(file: Path, module: str) -> Path | None:
-    path = Path(getattr(sys.modules[module], "__dict__", {}).get("__file__") or "")
+    path = _file_of(sys.modules[module])
     top = file.parent / module.partition(".")[0]
     return path if path == top.with_suffix(".py") or top in path.parents else None
 
@@ -84,10 +144,15 @@ class Code:
     vectorized: bool = False
     key: str = "file"
     """The study's key for the source."""
+    folder: Path | None = None
+    """The current folder while the source is run: a campaign's copy of the one it started in."""
+    reads_files: bool = False
+    """`folder` is also the current one while its functions are called."""
 
     @cached_property
     def _imported(self) -> tuple[ModuleType, list[Path]] | None:
-        return _import(self.file) if self.file else None
+        with _current_folder.set_to(self.folder):
+            return _import(self.file) if self.file else None
 
     @property
     def modules(self) -> list[Path]:
@@ -107,7 +172,8 @@ class Code:
         return defined[given]
 
     def function(self, given: Function, offered: Collection[str]) -> "UserFunction":
-        return UserFunction(self.named(given), offered, self.vectorized)
+        folder = self.folder if self.reads_files else None
+        return UserFunction(self.named(given), offered, self.vectorized, folder)
 
 
 def count_of(models: Columns) -> int:
@@ -121,9 +187,13 @@ class UserFunction:
     """
 
     def __init__(
-        self, function: Callable[..., Any], offered: Collection[str], vectorized: bool = False
+        self,
+        function: Callable[..., Any],
+        offered: Collection[str],
+        vectorized: bool = False,
+        folder: Path | None = None,
     ) -> None:
-        self._function, self._vectorized = function, vectorized
+        self._function, self._vectorized, self._folder = function, vectorized, folder
         source = getattr(function, "py_func", None) or getattr(function, "__wrapped__", function)
         self.name = getattr(function, "__name__", type(function).__name__)
         self._file = getattr(getattr(source, "__code__", None), "co_filename", None)
@@ -162,7 +232,7 @@ class UserFunction:
     def __call__(self, models: Columns, infinite: bool = False, **fixed: Any) -> Floats:
         """(..., models). An exception, NaN or (unless allowed) infinity names the model."""
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), _current_folder.set_to(self._folder):
                 values = self._values(models, fixed)
         except (Exception, SystemExit) as error:
             raise self._blame(models, fixed, error) from error
@@ -202,7 +272,7 @@ class UserFunction:
 
         def failure(start: int, stop: int) -> BaseException | None:
             try:
-                with np.errstate(all="ignore"):
+                with np.errstate(all="ignore"), _current_folder.set_to(self._folder):
                     self._values({key: x[start:stop] for key, x in models.items()}, fixed)
             except (Exception, SystemExit) as raised:
                 return raised

@@ -93,7 +93,9 @@ def test_refusals_and_repeated_ids_change_nothing():
             campaign.tell("seismic", "closed", id="a")
         assert campaign.results == [("seismic", "open")]
         campaign.undo()
-        assert not campaign.tell("seismic", "open", id="a")
+        assert campaign.tell("seismic", "open", id="a")
+        assert campaign.results == [("seismic", "open")]
+        campaign.undo()
         assert campaign.tell("seismic", "closed", id="a")
 
 
@@ -143,3 +145,23 @@ def test_arrays_are_stored_and_functions_are_asked_for_again(tmp_path):
         mocu.Campaign.open(tmp_path / "f")
     with pytest.raises(mocu.InputError, match="another study"):
         mocu.Campaign.open(tmp_path / "f", arrays)
+
+
+def test_imports_are_remembered_through_replays_and_undos(cli, tmp_path):
+    study = mocu.load(OIL).changed(ENDLESS)
+    tables = {"one.csv": ["open", "closed", "open"], "two.csv": ["diffuse", "closed"]}
+    with mocu.Campaign.start(study, "old.mocu") as campaign:
+        campaign.tell("seismic", "diffuse")
+        for name, outcomes in tables.items():
+            rows = [f"seismic,{outcome}" for outcome in outcomes]
+            (tmp_path / name).write_text("\n".join(["experiment,outcome", *rows]))
+            campaign.import_results(name)
+        campaign.undo(3)
+    with mocu.Campaign.start(study, replay="old.mocu") as campaign:
+        for name in tables:
+            with pytest.raises(mocu.InputError, match="earlier import"):
+                campaign.import_results(name)
+        campaign.undo()
+        campaign.undo()
+        assert campaign.import_results("two.csv") == 2
+        assert len(campaign.results) == 5

@@ -1,4 +1,6 @@
+import os
 import sqlite3
+import stat
 import subprocess
 import sys
 import time
@@ -78,10 +80,53 @@ def test_other_files_are_refused(cli, path):
     assert "format 99" in cli.refusal("status", path)
 
 
-def test_a_campaign_of_format_1_opens(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.mocu")) as db:
-        db.executescript(Path(__file__).with_name("format_1.sql").read_text())
-    with mocu.Campaign.open(tmp_path / "old.mocu") as campaign:
-        assert campaign.results == [("seismic", "closed")]
-        assert campaign.status().posterior["state: dry"] == pytest.approx(0.05 / 0.24)
-        assert campaign.why_stop() == "no experiment is left to run"
+@pytest.mark.parametrize("missing", [1, 100, 4096, 4196])
+@pytest.mark.parametrize("old", [False, True])
+def test_a_file_cut_short_is_noticed(cli, path, missing, old):
+    if old:
+        path.unlink()
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript((Path(__file__).parent / "format_1" / "table.sql").read_text())
+    else:
+        cli("tell", path, "seismic", "open")
+    path.write_bytes(cut := path.read_bytes()[:-missing])
+    assert "damaged" in cli.refusal("status", path)
+    assert "damaged" in cli.refusal("tell", path, "seismic", "closed")
+    assert "damaged" in cli.refusal("start", FOLDER / "oil.toml", "new.mocu", "--from", path)
+    assert path.read_bytes() == cut
+
+
+@pytest.mark.parametrize("text", [b"plate 7", b"soaking", b"price_weight", b"population"])
+def test_a_changed_byte_is_noticed(cli, path, text):
+    cli("tell", path, "seismic", "open", "--id", "plate 7")
+    whole = path.read_bytes()
+    path.write_bytes(whole.replace(text, text[:-1] + b"1"))
+    assert text in whole
+    assert "checksum" in cli.refusal("status", path)
+
+
+def test_a_lost_last_result_is_noticed(cli, path):
+    cli("tell", path, "seismic", "open")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("DELETE FROM events")
+    assert "damaged" in cli.refusal("status", path)
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_a_campaign_is_on_the_disk_before_it_has_its_name(tmp_path, monkeypatch, links):
+    path, flushed, fsync = tmp_path / "c.mocu", [], os.fsync
+
+    def watched(descriptor):
+        flushed.append((stat.S_ISDIR(os.fstat(descriptor).st_mode), path.exists()))
+        fsync(descriptor)
+
+    def refused(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "fsync", watched)
+    if not links:
+        monkeypatch.setattr(os, "link", refused)
+    mocu.Campaign.start(FOLDER / "oil.toml", path).close()
+    assert flushed == [(False, False), (True, True)]
+    assert list(tmp_path.iterdir()) == [path]
+    assert ids(path) == []
