@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from mocu.cli import options as opt
 from mocu.cli.running import answer
+from mocu.errors import InputError
 
 app = typer.Typer()
 
@@ -41,6 +42,15 @@ def classify(
     ] = None,
     folds: Annotated[int | None, Option(help="Of cross-validation; 0 for none.")] = None,
     as_json: opt.Json = False,
+    sheet: Annotated[str | None, _file("The sheet of a workbook: its name or number.")] = None,
+    labels_sheet: Annotated[str | None, _file("That of the labels, here or in LABELS.")] = None,
+    pool_sheet: Annotated[
+        str | None,
+        Option("--predict-sheet", help="That of more samples to predict.", rich_help_panel=_FILES),
+    ] = None,
+    source_sheet: Annotated[str | None, _file("That of the source to transfer from.")] = None,
+    decimal: Annotated[str | None, _file("The decimal mark, where no number shows it.")] = None,
+    unlabelled: Annotated[list[str] | None, _file("A label that stands for none.")] = None,
     label: Annotated[str | None, _file("The column that holds the classes.")] = None,
     samples_in: Annotated[str | None, _file("rows or columns, where names do not show it.")] = None,
     depth: Annotated[str | None, _file("The column or row of sequencing depths.")] = None,
@@ -65,11 +75,21 @@ def classify(
     """Predict samples' classes, with probabilities and an error estimate."""
     from mocu.models import classifier
 
+    def table(file: Path | None, sheet: str | None) -> object:
+        """A sheet without a file of its own is in the workbook of the data."""
+        if sheet is None and (file is None or decimal is None):
+            return file
+        if (file or data).suffix.casefold() == ".toml":
+            raise InputError(f"{data}: give a study's `sheet` and `decimal` in the study itself.")
+        chosen = int(sheet) if sheet and sheet.isdecimal() else sheet
+        return {"file": file or data, "sheet": chosen, "decimal": decimal}
+
     def compute(_: object) -> Any:
         found = classifier.classify(
-            data,
-            labels,
-            pool=pool,
+            table(data, sheet),
+            table(labels, labels_sheet),
+            pool=table(pool, pool_sheet),
+            unlabelled=unlabelled or None,
             folds=folds,
             label=label,
             samples_in=samples_in,
@@ -78,7 +98,7 @@ def classify(
             covariance=covariance,
             sampling=sampling,
             binarize=binarize or None,
-            source=source,
+            source=table(source, source_sheet),
             source_labels=source_labels,
             relatedness=relatedness,
             seed=seed,

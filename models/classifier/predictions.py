@@ -112,6 +112,7 @@ def classify(
     if keys.get("family") == "table":
         raise InputError('family "table" has no samples to classify. Use `mocu run` on a study.')
     named = isinstance(data, str | PathLike)
+    file = data.get("file") if isinstance(data, dict) else data
     if isinstance(data, Study) or (named and Path(data).suffix.casefold() == ".toml"):
         study = load(data)
         if not isinstance(study.model, Classifier) or study.model.family == "table":
@@ -119,7 +120,7 @@ def classify(
         title = study.title
         keys = study.contents()["model"] | keys
     else:
-        title = Path(data).stem if named else "predictions"
+        title = Path(file).stem if isinstance(file, str | PathLike) else "predictions"
         keys = keys | {"data": data}
     if not isinstance(folds, int | np.integer | None):
         raise wrong_type("folds", "a whole number", folds)
@@ -162,7 +163,7 @@ def _predictions(title: str, spec: Classifier, data: StudyData, folds: int | Non
         cross_validated=checked,
         at_odds=bool(checked and assessment and _at_odds(wrong, assessment)),
         summary=TrainingSummary.of(trained, data.training, assessment, data.notes),
-        inputs=tuple(x.resolve() for _, x in spec if isinstance(x, Path)),
+        inputs=tuple(path.resolve() for path in Study(model=spec).files()),
     )
 
 

@@ -5,11 +5,11 @@ from numbers import Number
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field, ValidationError, WrapValidator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from mocu.engine.posterior import Posterior
 from mocu.errors import InputError
-from mocu.inputs.schema import DataFile, Names, Positive, Price, Schema, Seed, explain, listed
+from mocu.inputs.schema import Names, Positive, Price, Schema, Seed, TableSource, explain, listed
 from mocu.models.classifier.details import ClassifierDetails
 from mocu.problem import Problem
 from mocu.results import Findings, Plan
@@ -20,12 +20,20 @@ def _plain(given: object) -> object:
     return given.tolist() if isinstance(given, np.ndarray | np.number) else given
 
 
-def _file_or_array(given: Any, as_file: Any) -> Any:
+def _unnamed_index(given: Any) -> object:
+    """A data frame's index names its rows, whatever it is called."""
+    return given.rename_axis(None) if hasattr(given, "iloc") and given.index.nlevels == 1 else given
+
+
+def _label_columns(given: Any) -> object:
+    """A list of labels is a table of one column. A series keeps its index beside it."""
+    if hasattr(given, "iloc") and given.ndim == 1:
+        return {"": given.index, given.name or "label": given}
     if isinstance(given, list | tuple):
-        return list(given)
-    if hasattr(given, "iloc"):  # a data frame or a series, whose names are matched later
-        return given
-    return np.asarray(given) if hasattr(given, "__array__") else as_file(given)
+        flat = not any(isinstance(x, dict | list | tuple | np.ndarray) for x in given)
+    else:
+        flat = getattr(given, "ndim", 0) == 1
+    return {"label": given} if flat else given
 
 
 def _number_as_text(given: object) -> object:
@@ -43,11 +51,12 @@ Vector = Annotated[float | list[float], BeforeValidator(_plain)]
 """One number for all features, or one for each."""
 Matrix = Annotated[float | list[float] | list[list[float]], BeforeValidator(_plain)]
 """A multiple of the identity, a diagonal, or the whole matrix."""
-Data = Annotated[DataFile, WrapValidator(_file_or_array)]
-"""A file or, from Python, an array or a data frame."""
+Data = Annotated[TableSource, BeforeValidator(_unnamed_index)]
+Labels = Annotated[TableSource, BeforeValidator(_label_columns)]
+Label = Annotated[str, BeforeValidator(_number_as_text, json_schema_input_type=str | int)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
-_OF_SAMPLES = "data labels label samples_in features pool sampling models seed share"
+_OF_SAMPLES = "data labels label unlabelled samples_in features pool sampling models seed share"
 KEYS = {
     "gaussian": f"{_OF_SAMPLES} covariance relatedness source mean nu kappa scatter".split(),
     "discrete": (
@@ -63,6 +72,7 @@ NEEDS = {
     "source": "data",
     "labels": "data",
     "label": "data",
+    "unlabelled": "data",
     "slack": "pathways",
     "objective": "pathways",
 }
@@ -76,7 +86,7 @@ COVARIANCES = {
 class ClassPrior(Schema):
     """What is known of one class. Whatever is left out is set from the training samples."""
 
-    name: Annotated[str, BeforeValidator(_number_as_text, json_schema_input_type=str | int)]
+    name: Label
     """As the labels spell it."""
     share: Positive | None = None
     """Of the population, if it is known."""
@@ -140,7 +150,7 @@ class Method(Schema):
     def given(self) -> set[str]:
         """The keys, of the model and of its classes, that are not at their defaults."""
         fields = type(self).model_fields
-        own = {k for k, v in self if hasattr(v, "__array__") or v != fields[k].default}
+        own = {k for k, v in self if isinstance(v, np.ndarray | dict) or v != fields[k].default}
         return own.union(*(prior.given() for prior in self.classes))
 
     def refuse_unread(self, keys: Collection[str]) -> None:
@@ -170,10 +180,12 @@ class Classifier(Method, DecisionModel):
     """Which sort of model this is."""
     data: Data | None = None
     """The expression table."""
-    labels: Data | None = None
+    labels: Labels | None = None
     """A table of sample names and classes, unless `data` holds the classes."""
     label: str | None = None
     """The column of `labels`, or of `data` itself, that holds the classes."""
+    unlabelled: Annotated[list[Label], BeforeValidator(listed)] = []
+    """What stands for no label, beside an empty cell, `NA`, `?`, `unknown` and the like."""
     samples_in: Literal["auto", "rows", "columns"] = "auto"
     """Where `data` has its samples. By default the names show it."""
     features: Names | None = None
@@ -184,9 +196,9 @@ class Classifier(Method, DecisionModel):
     """Samples to predict and to offer for labelling, beside the unlabelled ones of `data`."""
     source: Data | None = None
     """A related expression table to transfer from."""
-    source_labels: Data | None = None
+    source_labels: Labels | None = None
     """The classes of its samples, unless it holds them."""
-    chances: Data | None = None
+    chances: TableSource | None = None
     """p(label | model, point) for each model of a finite class."""
     weights: Annotated[list[Price], BeforeValidator(listed)] | None = None
     """The prior weight of each of those models."""

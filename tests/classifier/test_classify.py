@@ -120,9 +120,9 @@ def test_data_frames_are_matched_by_name():
     found = classify(frame[:12], labels, pool=frame[12:][["g3", "g1", "g2"]], folds=0).predicted
     assert (list(found.samples), list(found.classes)) == (NAMES[10:], ["0", "1"])
     assert found.probabilities == pytest.approx(EXPECTED)
-    with pytest.raises(InputError, match="pool: there is no feature 'g2'"):
+    with pytest.raises(InputError, match="pool: the table: there is no column 'g2'"):
         classify(frame, labels, pool=frame[["g1", "g3"]])
-    with pytest.raises(InputError, match="there is no sample 's-1'"):
+    with pytest.raises(InputError, match="has no sample 's-1'"):
         classify(frame[1:], labels)
 
 
@@ -190,6 +190,75 @@ def test_command(cli, write, tmp_path):
     assert not rows[-1][0].startswith("=")
     assert "one of the inputs" in cli.refusal("classify", "x.csv", "y.csv", "-o", "y.csv")
     assert "Counts must be raw" in cli.refusal("classify", "x.csv", "y.csv", "--family", "counts")
+
+
+@pytest.mark.parametrize("title", ["X", "", "Unnamed: 0", "id", "No."])
+@pytest.mark.parametrize("turn", [list, flipped])
+def test_row_numbers_are_not_measurements(write, title, turn):
+    table = [[k or title, *row] for k, row in enumerate(turn(LABELLED))]
+    found = classify(write("x.csv", table), folds=0).predicted
+    assert list(found.samples) == NAMES[10:]
+    assert found.probabilities == pytest.approx(EXPECTED)
+
+
+def test_a_feature_with_grouped_thousands_is_kept(write):
+    written = [f"{5000 + 1000 * x:_.2f}".replace("_", " ").replace(".", ",") for x in X[:, 0]]
+    table = with_column([[row[0], *row[2:]] for row in LABELLED], "g1", written)
+    table = [[str(cell).replace(".", ",") for cell in row] for row in table]
+    found = classify(write("x.csv", table, ";"), folds=0).predicted
+    assert found.probabilities == pytest.approx(EXPECTED)
+
+
+@pytest.mark.parametrize("mark", ["?", "-", "Unknown", "unlabeled", "."])
+def test_a_placeholder_is_no_label(write, mark):
+    marked = [*"ab" * 5, *[mark] * 4]
+    inside = write("x.csv", with_column(TABLE, "label", marked))
+    beside = write("y.csv", zip(NAMES, marked, strict=True))
+    for found in (classify(inside), classify(write("z.csv", TABLE), beside), classify(X, marked)):
+        assert found.predicted.probabilities == pytest.approx(EXPECTED)
+    assert classify(X, marked, classes=[mark]).held_out
+
+
+def test_any_mark_can_be_named():
+    labels = [*Y[:10], *[-1] * 4]
+    assert "If it stands for no label" in str(classify(X, labels))
+    assert classify(X, labels, unlabelled=-1).predicted.probabilities == pytest.approx(EXPECTED)
+
+
+def test_a_frame_is_read_like_a_file():
+    import pandas as pd
+
+    whole = pd.DataFrame(LABELLED[1:], columns=LABELLED[0])
+    numbers = pd.DataFrame(X, pd.Index(range(700, 714), name="tube"))
+    series = pd.Series([*Y[:10], *[None] * 4])
+    for found in (
+        classify(whole),
+        classify(numbers, series),
+        classify(pd.DataFrame(X), series[::-1]),
+        classify(numbers.T, series, samples_in="columns"),
+        classify(pd.DataFrame(X).iloc[[*range(9, -1, -1), 10, 11, 12, 13]], series),
+    ):
+        assert found.predicted.probabilities == pytest.approx(EXPECTED)
+
+
+def test_sheets_of_a_workbook(cli, tmp_path):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    for name, rows in {
+        "train": flipped(TABLE[:11]),
+        "who": LABELS,
+        "new": TABLE[:1] + TABLE[11:],
+    }.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "x.xlsx")
+    sheets = ["x.xlsx", "--sheet", "train", "--labels-sheet", "who", "--predict-sheet", "4"]
+    printed = cli.json("classify", *sheets)["predictions"]
+    assert [row["probabilities"]["b"] for row in printed] == pytest.approx(EXPECTED[:, 1])
+    assert "one of the inputs" in cli.refusal("classify", *sheets, "-o", "x.xlsx")
+    assert "'train'" in cli.refusal("classify", "x.xlsx")
 
 
 @pytest.mark.parametrize(

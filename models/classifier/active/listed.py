@@ -12,6 +12,7 @@ from mocu.engine.posterior import ROOT, prior_of
 from mocu.errors import InputError, located
 from mocu.experiments.experiment import Experiment
 from mocu.experiments.likelihoods import Dense
+from mocu.inputs.schema import TableFile
 from mocu.inputs.tables import DataTable, fold
 from mocu.models.classifier.active.labelling import (
     LabelCatalogue,
@@ -26,7 +27,7 @@ from mocu.planning.oracle import Oracle
 from mocu.workload import Block, ideal_block_size
 
 WEIGHT = ("weight", "prior")
-IGNORED = ("model", "name", "id", "", "note", "notes", "remark", "remarks", "comment", "comments")
+IGNORED = ("model", "name", "id", "note", "notes", "remark", "remarks", "comment", "comments")
 MIN_PAIRED = 8 * 10**6
 """Models × points². Smaller sweeps do not repay loading a kernel."""
 
@@ -44,16 +45,15 @@ class ListedProblem(LabellingProblem):
     too_large = "Use fewer models or points."
 
     def __init__(self, spec: Classifier) -> None:
-        given: Any = spec.chances
+        given = spec.chances
+        file = given.paths[0] if isinstance(given, TableFile) else given
         stated = [prior.name for prior in spec.classes]
-        with located(None if isinstance(given, Path) else "chances"):
-            chances, weights, self.points, named = (_read if isinstance(given, Path) else _array)(
-                given, stated
-            )
+        with located(None if isinstance(file, Path) else "chances"):
+            chances, weights, self.points, named = _read(given, stated)
         self.chances = chances
         self.classes = named or stated or [str(k) for k in range(chances.shape[2])]
         weights = weights if spec.weights is None else np.array(spec.weights)
-        with located(given if isinstance(given, Path) else "chances"):
+        with located(file if isinstance(file, Path) else "chances"):
             self._check(weights)
         self.log_prior = log(weights)
         # Where all models agree on the label no outcome can change it, so such points are summed.
@@ -106,32 +106,25 @@ class ListedProblem(LabellingProblem):
         return {"model": np.arange(len(block)) + block.start + 1, "Bayes error": block.best}
 
 
-Listed = tuple[Floats, Floats, list[str], list[str]]
+Listed = tuple[Floats, Floats, Sequence[str], list[str]]
 """(models, points, classes) chances, the models' weights, and names of points and of classes."""
 
 
-def _array(given: Any, classes: list[str]) -> Listed:
-    try:
-        chances = np.array(given, float)
-    except (TypeError, ValueError):
-        chances = np.empty(0)
-    if chances.ndim not in (2, 3) or not chances.size:
-        raise InputError(
-            "must be a (models, points) or (models, points, classes) array of numbers."
-        )
-    chances = np.stack([1 - chances, chances], axis=2) if chances.ndim == 2 else chances
-    return chances, np.ones(len(chances)), list(numbered(chances.shape[1], "point ")), []
-
-
-def _read(path: Path, classes: list[str]) -> Listed:
+def _read(given: object, classes: list[str]) -> Listed:
     """A column `point` holds the second class's chance, and `point: class` that class's."""
-    table = DataTable(path)
-    columns = [name for name in table.columns if fold(name) not in WEIGHT + IGNORED]
+    if isinstance(given, np.ndarray) and given.ndim == 3:
+        if given.dtype.kind not in "biuf" or not given.size:
+            raise InputError("a (models, points, classes) array must hold numbers.")
+        return given.astype(float), np.ones(len(given)), numbered(given.shape[1], "point "), []
+    table = DataTable(given)
+    columns = [name for name in table.data_columns if fold(name) not in WEIGHT + IGNORED]
     if not columns:
-        raise InputError(f"{path}: there is no column of chances.")
+        raise InputError(f"{table.where}: there is no column of chances.")
+    weights = table.weights(WEIGHT) if table.has(WEIGHT) else None
     if not all(":" in name for name in columns):
-        chances, weights, _, named = _array(table.numbers(columns), classes)
-        points = columns
+        second = table.numbers(columns)
+        points = columns if table.has_header else numbered(len(columns), "point ")
+        chances, named = np.stack([1 - second, second], axis=2), []
     else:
         cells = {(p.strip(), fold(c)): x for x in columns for p, c in [x.rsplit(":", 1)]}
         points = list(dict.fromkeys(point for point, _ in cells))
@@ -140,8 +133,7 @@ def _read(path: Path, classes: list[str]) -> Listed:
         )
         wanted = [cells.get((p, fold(c)), f"{p}: {c}") for p in points for c in named]
         chances = table.numbers(wanted).reshape(-1, len(points), len(named))
-        weights = np.ones(len(chances))
-    return chances, table.weights(WEIGHT) if table.has(WEIGHT) else weights, points, named
+    return chances, np.ones(len(chances)) if weights is None else weights, points, named
 
 
 def label_gains(
@@ -155,7 +147,7 @@ def label_gains(
     chances: (models, points) of the second class, or (models, points, classes).
     """
     keys = {
-        "chances": np.asarray(chances),
+        "chances": chances,
         "weights": weights,
         "criterion": criterion,
         "sharpness": sharpness,

@@ -1,17 +1,16 @@
-"""Samples' classes: from a sheet of names and labels, matched to an expression table."""
+"""Samples' classes: a table of names and labels, or labels in order, for an expression table."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from mocu.errors import InputError, suggestion
-from mocu.inputs.tables import MISSING, fold
+from mocu.inputs.tables import DataTable, fold
 from mocu.models.classifier.data.expression import (
-    ID_NAMES,
+    ID_NAME,
     ExpressionTable,
     bare,
     listing,
     matched,
-    open_table,
     overlap,
 )
 
@@ -31,86 +30,98 @@ LABEL_NAMES = (
 )
 
 
-def label_column(names: Sequence[str], path: Path) -> int:
+def label_column(names: Sequence[str], where: str) -> int:
     """The one column that is plainly the labels."""
     found = [k for k, name in enumerate(names) if fold(name) in LABEL_NAMES]
     if len(found) != 1:
         raise InputError(
-            f"{path}: it is not clear which of {listing([names[k] for k in found] or names)} holds "
-            "the classes. Name it with `label`."
+            f"{where}: it is not clear which of {listing([names[k] for k in found] or names)} "
+            "holds the classes. Name it with `label`."
         )
     return found[0]
 
 
-class LabelSheet:
-    """A column of sample names and one of labels. Two columns need no header."""
+class LabelTable:
+    """A column of sample names and one of labels. Two columns need no header.
 
-    def __init__(self, path: Path, label: str | None) -> None:
-        self.path = path
-        table = open_table(path)
-        if len(table.columns) < 2:
-            raise InputError(f"{path}: labels need two columns: the sample's name, and its class.")
-        ids = [k for k, name in enumerate(table.columns) if bare(name) in ID_NAMES]
-        key = max(ids, key=lambda k: bool(table.columns[k]), default=0)
+    Labels from Python are in the samples' order, unless they have an index that names the samples.
+    """
+
+    def __init__(self, given: object, label: str | None) -> None:
+        table = self._table = DataTable(given)
+        titles = table.columns
+        self._may_be_ordered = isinstance(given, dict) and titles[:-1] in ([], [""])
+        if len(titles) < 2 and not self._may_be_ordered:
+            raise InputError(
+                f"{table.where}: labels need two columns: the sample's name, and its class."
+            )
+        ids = [k for k, name in enumerate(titles) if ID_NAME.fullmatch(bare(name))]
+        key = max(ids, key=lambda k: bool(titles[k]), default=0)
         if label is not None:
             column = table.index(label)
-        elif len(table.columns) == 2 and fold(table.columns[key]) not in LABEL_NAMES:
+        elif self._may_be_ordered:
+            column = len(titles) - 1
+        elif len(titles) == 2 and fold(titles[key]) not in LABEL_NAMES:
             column = 1 - key
         else:
-            column = label_column(table.columns, path)
+            column = label_column(titles, table.where)
         key = int(column == 0) if key == column else key
-        self._header = table.columns[key], table.columns[column]
-        self.title = table.columns[column]
-        self._rows = [(line, cells[key], cells[column]) for line, cells in table.rows]
-        self.names = [name for _, name, _ in self._rows]
+        self.title = titles[column]
+        self.texts = table.text(column)
+        self._names = table.text(key) if len(titles) > 1 else []
+        self._first = titles[key] if table.has_header and self._names else ""
+        self.hints = [x for x in self._names if not (self._may_be_ordered and x.isdecimal())]
+        """Names that show where the expression table has its samples."""
 
-    def labels_of(self, table: ExpressionTable) -> list[str]:
-        """For each of the table's samples, with "" for none."""
-        rows = [(1, *self._header)] * overlap(self._header[:1], table.samples) + self._rows
+    def labels_of(self, table: ExpressionTable, marks: set[str]) -> list[str]:
+        """For each of the table's samples, with "" for none. `marks` stand for no label."""
+        if not overlap(self._names, table.samples):
+            if self._may_be_ordered and len(self.texts) == len(table.samples):
+                return self.texts
+            if not self._names:
+                raise InputError(
+                    f"the labels must be a list of {len(table.samples)}, one for each sample."
+                )
+            raise InputError(
+                f"{table.where}: no labelled sample, such as {self._names[0]!r}, is in this table. "
+                f"It has {listing(table.samples)} by {listing(table.variables)}."
+            )
+        rows = list(zip(self._names, self.texts, strict=True))
+        if overlap([self._first], table.samples):  # what seemed a header is a row
+            rows.append((self._first, self.title))
+        places = matched([name for name, _ in rows], table.samples)
         labels = [""] * len(table.samples)
         absent = []
-        listed = set()
-        for (line, name, label), k in zip(
-            rows, matched([row[1] for row in rows], table.samples), strict=True
-        ):
-            listed.add(k)
-            if label.casefold() in MISSING:
+        for row, ((name, label), k) in enumerate(zip(rows, places, strict=True)):
+            if fold(label) in marks:
                 continue
             if k is None:
-                absent.append((line, name, label))
+                absent.append(row)
             elif labels[k] and fold(labels[k]) != fold(label):
-                raise InputError(
-                    f"{self.path}: line {line}: {name!r} is both {labels[k]!r} and {label!r}."
-                )
+                place = self._table.row_place(min(row, len(self.texts) - 1))
+                raise InputError(f"{place}: {name!r} is both {labels[k]!r} and {label!r}.")
             else:
                 labels[k] = label
         if absent:
-            self._account_for(
-                absent, table, [x for k, x in enumerate(table.samples) if k not in listed], labels
-            )
+            unlisted = sorted(set(range(len(labels))).difference(places))
+            self._account_for(absent, table, [table.samples[k] for k in unlisted], labels)
         return labels
 
     def _account_for(
-        self,
-        absent: list[tuple[int, str, str]],
-        table: ExpressionTable,
-        unlisted: list[str],
-        labels: list[str],
+        self, absent: list[int], table: ExpressionTable, unlisted: list[str], labels: list[str]
     ) -> None:
-        """A sheet may cover more samples than the table, unless that could hide a misspelling."""
-        names = [name for _, name, _ in absent]
+        """Labels may cover more samples than the table, unless that could hide a misspelling."""
+        names = [self._names[row] for row in absent]
+        other = Path(table.where).name
         if unlisted:
             raise InputError(
-                f"{self.path}: line {absent[0][0]}: {table.path.name} has no sample "
-                f"{listing(names)}. {suggestion(names[0], unlisted)} Correct the name, or remove "
-                "the line."
+                f"{self._table.row_place(absent[0])}: {other} has no sample {listing(names)}. "
+                f"{suggestion(names[0], unlisted)} Correct the name, or remove the line."
             )
-        for line, name, label in absent:
-            if fold(label) not in map(fold, labels):
+        for row, name in zip(absent, names, strict=True):
+            if fold(self.texts[row]) not in map(fold, labels):
                 raise InputError(
-                    f"{self.path}: line {line}: class {label!r} has no samples, as {name!r} is not "
-                    f"in {table.path.name}."
+                    f"{self._table.row_place(row)}: class {self.texts[row]!r} has no samples, "
+                    f"as {name!r} is not in {other}."
                 )
-        table.notes.append(
-            f"{self.path.name}: not in {table.path.name}, so unused: {listing(names)}."
-        )
+        table.notes.append(f"{self._table.path.name}: not in {other}, so unused: {listing(names)}.")
