@@ -167,10 +167,8 @@ def _activity(
     return float(value[0]), float(standard_error(replicates[0]) + bound[0] / 2)
 
 
-def inspect(
-    file: str | PathLike[str], perturbation: float = 0.01, flips: str = "instead"
-) -> Inspection:
-    """Genes, edges, inputs, attractors and steady-state activities of a network file."""
+def inspect(file: object, perturbation: float = 0.01, flips: str = "instead") -> Inspection:
+    """Genes, edges, inputs, attractors and steady-state activities of what `read_network` reads."""
     network = read_network(file)
     with connect(actors=0) as backend:
         found = backend.map(
@@ -182,7 +180,7 @@ def inspect(
     count, attractors = (all_attractors if listed else sampled_attractors)(network)
     activity = dict(zip(network.genes, found, strict=True))
     return Inspection(
-        Path(file).stem,
+        Path(file).stem if isinstance(file, str | PathLike) else "network",
         network,
         perturbation,
         {gene: value for gene, (value, _) in activity.items()},

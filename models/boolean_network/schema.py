@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from mocu.engine.posterior import Posterior
 from mocu.experiments.schema import MAX_GROUPS, ExperimentKeys, Group, Size
-from mocu.inputs.schema import DataFile, Names, Price, Probability, Schema, Seed, listed
+from mocu.inputs.schema import Names, Price, Probability, Schema, Seed, TableSource, listed
 from mocu.models.boolean_network.network import Network
 from mocu.problem import Problem
 from mocu.results import Findings, Plan
@@ -121,8 +121,8 @@ class BooleanNetwork(WithMeasuringCode, DecisionModel):
 
     kind: Literal["boolean-network"] = "boolean-network"
     """Chooses this kind."""
-    network: Annotated[DataFile, WrapValidator(_file_or_network)]
-    """A file or, from Python, a `Network`."""
+    network: Annotated[TableSource, WrapValidator(_file_or_network)]
+    """A file of rules or signed edges. From Python also a `Network`, or edges in a data frame."""
     perturbation: Annotated[float, Field(gt=0, le=0.5)] = 0.01
     """The chance that a gene flips in a step."""
     flips: Literal["instead", "after"] = "instead"

@@ -7,13 +7,13 @@ nodes gives a sum over their states, which ties the tables around them together.
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mocu.arrays import Floats, Ints, binned, distinct_rows, log
 from mocu.errors import InputError, located
+from mocu.inputs.schema import TableSource
 from mocu.inputs.tables import MISSING, DataTable, fold
 from mocu.models.knowledge_network.circuit import Circuit, Results
 from mocu.models.knowledge_network.events import STEADY, Clamps, Reader, Variable, clamped
@@ -44,26 +44,26 @@ def _log_product(counts: dict[int, float], results: Results) -> Floats:
 
 
 def read_cases(
-    path: Path, reader: Reader, circuit: Circuit, under: Callable[[Clamps], Clamps]
+    source: TableSource, reader: Reader, circuit: Circuit, under: Callable[[Clamps], Clamps]
 ) -> Cases:
     network = reader.network
-    table = DataTable(path, [] if reader.now else [tuple(network.states)])
+    table = DataTable(source, [] if reader.now else [tuple(network.states)])
     special = {k for k in ("count", "do") if table.has(k) and not network.find(k)}
     columns = [
         name
         for name in table.columns
-        if network.find(name) or not (fold(name) in special or REMARKS.fullmatch(fold(name)))
+        if network.find(name)
+        or (
+            name in table.data_columns
+            and fold(name) not in special
+            and not REMARKS.fullmatch(fold(name))
+        )
     ]
-    with located(f"{path}: the header (start a name with _ to have it ignored)"):
+    with located(f"{table.where}: the header (start a name with _ to have it ignored)"):
         variables = list(map(reader.variable, columns))
         if len(set(variables)) < len(variables) or not variables:
             raise InputError("there must be columns for nodes, and only one for each.")
-    weights = table.weights("count") if "count" in special else np.ones(len(table.rows))
-    if broken := np.flatnonzero(weights % 1).tolist():
-        raise InputError(
-            f"{table.place(broken[0], 'count')}: a count is a whole number without thousands "
-            f"separators, unlike {table.text('count')[broken[0]]!r}."
-        )
+    weights = table.weights("count", whole=True) if "count" in special else np.ones(len(table))
     states = np.column_stack(
         [_states(table, c, reader, v[0]) for c, v in zip(columns, variables, strict=True)]
     )
@@ -105,7 +105,7 @@ class _Tally:
         self._first_rows: dict[int, int] = {}
 
     def _refuse(self, row: int, why: str) -> None:
-        raise InputError(f"{self._table.path}: line {self._table.rows[row][0]}: {why}")
+        raise InputError(f"{self._table.row_place(row)}: {why}")
 
     def add(self, rows: Ints, do: Clamps) -> None:
         """Cases that share their interventions."""
@@ -169,13 +169,13 @@ class _Tally:
             patterns, which = distinct_rows(states[:, [shown[variable] for variable in around]])
             for k, weight in enumerate(np.bincount(which, self._weights[rows])):
                 event = {v: (state,) for v, state in zip(around, patterns[k].tolist(), strict=True)}
-                with located(self._table.path):
+                with located(self._table.where):
                     step = circuit.chance(event, do) if steady else circuit.total(part, event)
                 self._sums[step] += weight
                 self._first_rows.setdefault(step, rows[np.argmax(which == k)])
                 if len(self._sums) > MAX_SUMS:
                     raise InputError(
-                        f"{self._table.path}: the unseen values make over {MAX_SUMS:,} different "
+                        f"{self._table.where}: the unseen values make over {MAX_SUMS:,} different "
                         "sums for each model. Leave out the cases with the most gaps."
                     )
 

@@ -101,7 +101,7 @@ def _beliefs(
     now = chance
     error = np.zeros(len(chance))
     weighed = problem.questions.evidence is not None and spec.average == "bayes"
-    if sets and (spec.data or posterior.history or weighed):
+    if sets and (problem.cases.number or posterior.history or weighed):
         found = level_shares(posterior, sets)
         sure = found.mean > 1 - 1e-13  # but for rounding
         now = np.where(sure, 1.0, found.mean.clip(0))

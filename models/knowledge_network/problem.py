@@ -52,7 +52,7 @@ class KnowledgeProblem(Problem):
         reader = Reader(self.network, STEADY if spec.steps == "steady" else spec.steps or 0)
         self.questions = questions = Questions(spec, reader, self._circuit)
         self.cases = Cases(0, {}, [])
-        if spec.data:
+        if spec.data is not None:
             self.cases = read_cases(spec.data, reader, self._circuit, questions.under)
 
         self.sampled = bool(self.classes.families)

@@ -8,7 +8,17 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 from mocu.engine.posterior import Posterior
 from mocu.errors import suggestion
 from mocu.experiments.schema import MAX_GROUPS, ExperimentKeys, Group, Size
-from mocu.inputs.schema import DataFile, Names, Price, Probability, Schema, Seed, listed
+from mocu.inputs.schema import (
+    DataFile,
+    Names,
+    Price,
+    Probability,
+    Schema,
+    Seed,
+    TableFile,
+    TableSource,
+    listed,
+)
 from mocu.models.knowledge_network.details import KnowledgeDetails
 from mocu.models.knowledge_network.intervals import parse_interval
 from mocu.problem import Problem
@@ -196,16 +206,17 @@ class KnowledgeNetwork(WithMeasuringCode, DecisionModel):
     """Which of a node's two states is present, where their names do not tell."""
 
     statements: Annotated[
-        list[Statement], BeforeValidator(listed, json_schema_input_type=str | list[Statement])
+        list[Statement],
+        BeforeValidator(listed, json_schema_input_type=str | TableFile | list[Statement]),
     ] = []
     """A list of statements, or a table with their keys as columns."""
-    statements_file: DataFile | None = None
+    statements_file: TableSource | None = None
     """A table of statements, beside those that `statements` lists."""
     about: Annotated[float, Field(gt=0, lt=1)] = 0.1
     """A lone number x in a statement stands for x ± `about` × x."""
     classes: Literal["features", "statements"] = "features"
     """Statements vote on each feature, or each is one class."""
-    data: DataFile | None = None
+    data: TableSource | None = None
     """A table of cases, with a column for each node that was recorded."""
 
     steps: Annotated[int, Field(ge=1, le=MAX_STEPS)] | Literal["steady"] | None = None
@@ -247,10 +258,8 @@ class KnowledgeNetwork(WithMeasuringCode, DecisionModel):
     @model_validator(mode="before")
     @classmethod
     def _file_of_statements(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not isinstance(
-            given.get("statements", []), list | tuple | dict
-        ):
-            return {"statements_file" if k == "statements" else k: v for k, v in given.items()}
+        if isinstance(given, dict) and not isinstance(given.get("statements", []), list | tuple):
+            return given | {"statements": [], "statements_file": given["statements"]}
         return given
 
     @property
@@ -261,7 +270,7 @@ class KnowledgeNetwork(WithMeasuringCode, DecisionModel):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if not (self.statements or self.statements_file or self.network or self.tables):
+        if not (self.statements or self.network or self.tables) and self.statements_file is None:
             raise ValueError("give `statements`, or known tables in `network` or `tables`.")
         if self.undesirable is not None and self.costs:
             raise ValueError("give either `undesirable` (an event) or `costs` (weighted events).")

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mocu.errors import InputError, located, suggestion
+from mocu.inputs.schema import TableSource
 from mocu.inputs.tables import DataTable, fold
 from mocu.models.knowledge_network.claims import ANTAGONISM, MONOTONE, Ballot, Claim
 from mocu.models.knowledge_network.intervals import Interval, parse_interval, rounded
@@ -43,7 +44,7 @@ def read_ballots(spec: KnowledgeNetwork, network: Network) -> list[Ballot]:
         return network.require_signed(network.add(name))
 
     placed = [(f"statements[{k}]", statement) for k, statement in enumerate(spec.statements, 1)]
-    placed += _rows(spec.statements_file) if spec.statements_file else []
+    placed += _rows(spec.statements_file) if spec.statements_file is not None else []
     ballots = []
     for place, statement in placed:
         with located(place):
@@ -54,24 +55,24 @@ def read_ballots(spec: KnowledgeNetwork, network: Network) -> list[Ballot]:
     return ballots
 
 
-def _rows(path: Path) -> Iterator[tuple[str, Statement]]:
-    table = DataTable(path, ["cause", "effect"])
+def _rows(source: TableSource) -> Iterator[tuple[str, Statement]]:
+    table = DataTable(source, ["cause", "effect"])
     keys = [key for key in map(fold, table.columns) if not REMARKS.fullmatch(key)]
     for key in keys:
         if key not in _COLUMNS and not BOUND.fullmatch(key):
             raise InputError(
-                f"{path}: the column {key!r} is unknown. "
+                f"{table.where}: the column {key!r} is unknown. "
                 f"{suggestion(key, [*_COLUMNS, 'p0', 'p1'])} To ignore it, start its name with _."
             )
     columns: dict[str, Any] = {key: table.text(key) for key in keys}
     if "weight" in columns:
         weights = table.numbers(["weight"], missing=True)[:, 0].tolist()
         columns["weight"] = [weight if weight == weight else "" for weight in weights]
-    for row, (line, _) in enumerate(table.rows):
+    for row in range(len(table)):
         cells = {key: column[row] for key, column in columns.items()}
         given = {k: v for k, v in cells.items() if fold(str(v)) not in BLANKS}
         try:
-            yield f"{path.name}: line {line}", Statement.model_validate(given)
+            yield Path(table.row_place(row)).name, Statement.model_validate(given)
         except ValidationError as failure:
             error = failure.errors()[0]
             cause = "it is empty." if error["type"] == "missing" else error["msg"]

@@ -115,7 +115,8 @@ def test_data_against_a_narrow_class_stay_inside_it(cases):
         (["lung,tub,either", "no,no,no", "yes,no,no"], "line 3: the known table of 'either'"),
         (["lung,do", "yes,!lung"], "line 2: 'lung' differs from its clamped state"),
         (["lung,count", "yes,-1"], "negative"),
-        (["lung;count", "no;12", "yes;1.310"], "line 3, column 'count': a count is a whole number"),
+        (["lung;count", "no;12", "yes;1.5"], "line 3, column 'count': a count is a whole number"),
+        (["lung;count", "no;12", "yes;1.310"], "line 3, column 'count': '1.310' is ambiguous"),
     ],
 )
 def test_bad_cases(cases, lines, cause):

@@ -1,13 +1,15 @@
 """BIF files and tables of statements, as different tools and people write them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
+import mocu
 from mocu.errors import InputError
 from mocu.models.knowledge_network.bif import read_bif
 from mocu.models.knowledge_network.intervals import parse_interval
-from tests.knowledge_network.studies import answers, refusal, run, say
+from tests.knowledge_network.studies import answers, refusal, run, say, study
 
 HEAD = """network "n" { property note = "a { brace; and // more"; }
 /* two
@@ -127,6 +129,22 @@ def test_a_table_of_statements_is_the_same_as_a_list(file, text):
         samples=100,
     )
     assert run(statements=str(file(text, "s.csv")), samples=100).details == listed.details
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+def test_statements_and_cases_from_python(file, tmp_path, form):
+    said = {"cause": "aa", "effect": "bb", "relation": ["raises", "lowers"], "ratio": [2, None]}
+    said = {key: list(column) for key, column in said.items()}
+    seen = {"a": [True, False, True], "b": [1, 0, None], "count": [3, 2, 1]}
+    written = run(
+        statements=str(file("cause,effect,relation,ratio\na,b,raises,2\na,b,lowers,", "s.csv")),
+        data=str(file("a,b,count\nyes,yes,3\nno,no,2\nyes,,1", "d.csv")),
+        samples=100,
+    )
+    asked = study(statements=form(said), data=form(seen), samples=100)
+    mocu.Campaign.start(asked, tmp_path / "c", actors=0).close()
+    with mocu.Campaign.open(tmp_path / "c", actors=0) as lab:
+        assert lab.status().details["queries"] == written.details["queries"]
 
 
 @pytest.mark.parametrize(

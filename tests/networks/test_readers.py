@@ -1,6 +1,7 @@
 import re
 from itertools import product
 
+import pandas as pd
 import pytest
 from biodivine_aeon import BooleanNetwork
 from hypothesis import given, settings
@@ -77,6 +78,20 @@ def test_spellings_of_edges(read, name, text):
         "NF-kappaB",
         "4EBP",
     ]
+
+
+def test_edges_from_a_frame_or_parquet(read, tmp_path):
+    written = read("a.csv", "A,B,1\nB,A,-1\n")
+    columns = {"From": ["A", "B"], "To": ["B", "A"], "Sign": [1.0, -1.0]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "a.parquet")
+    for table in (columns, pd.DataFrame(columns), tmp_path / "a.parquet"):
+        assert read_network(table) == written
+    model = {"kind": "boolean-network", "network": pd.DataFrame(columns), "undesirable": "A & B"}
+    mocu.Campaign.start({"model": model}, tmp_path / "c", actors=0).close()
+    with mocu.Campaign.open(tmp_path / "c", actors=0) as lab:
+        assert lab.status().operators == mocu.run({"model": model | {"network": written}}).operators
+    with pytest.raises(mocu.InputError, match="must be a path"):
+        read_network(3)
 
 
 def sbml():

@@ -3,18 +3,28 @@
 import re
 import unicodedata
 from os import PathLike
+from pathlib import Path
 
-from mocu.errors import InputError, as_path
+from mocu.errors import InputError
+from mocu.inputs.schema import TableFile, table_source
 from mocu.inputs.text import read_text
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.readers import edges, rules
 
 MAX_BYTES = 50 * 10**6
+_NOT_TEXT = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".gz"
 
 
-def read_network(file: str | PathLike[str]) -> Network:
-    """Read BoolNet, `.bnet` or BooleanNet rules, SBML-qual, SIF or a signed edge table."""
-    path = as_path("the network", file)
+def read_network(file: object) -> Network:
+    """Read BoolNet, `.bnet` or BooleanNet rules, SBML-qual, SIF or a table of signed edges.
+
+    That table may also be a workbook, `{file, sheet}`, a data frame or a dictionary of columns.
+    """
+    path = Path(file) if isinstance(file, str | PathLike) else table_source(file)
+    if isinstance(path, TableFile) and len(path.paths) > 1:
+        raise InputError(f"a network is one file, not {len(path.paths)}.")
+    if not isinstance(path, Path) or path.suffix.lower() in _NOT_TEXT:
+        return edges.read_table(path)
     text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES))
     suffix = path.suffix.lower()
     lines = [re.split(r"#|(?<!\S)//", line)[0].strip() for line in text.split("\n")]

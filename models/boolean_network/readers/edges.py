@@ -34,12 +34,17 @@ def read_edges(path: Path, lines: Sequence[str], required: bool) -> Network | No
     if sum(not words.isdisjoint(synonyms) for synonyms in COLUMNS) < 2:
         for separator in (*SEPARATORS, " "):
             if rows := _without_header(path, list(split_rows(path, lines, separator)), required):
-                return _assemble(path, rows)
+                return _assemble(path, ((f"{path}: line {k}", cells) for k, cells in rows))
         if not required:
             return None
-    table = DataTable(path, COLUMNS)
+    return read_table(path)
+
+
+def read_table(source: object) -> Network:
+    table = DataTable(source, COLUMNS)
     places = [table.index(synonyms) for synonyms in COLUMNS]
-    return _assemble(path, ((line, [cells[k] for k in places]) for line, cells in table.rows))
+    rows = ((table.row_place(k), [row[j] for j in places]) for k, (_, row) in enumerate(table.rows))
+    return _assemble(table.where, rows)
 
 
 def _without_header(path: Path, rows: list[Row], is_table: bool) -> list[Row] | None:
@@ -76,17 +81,20 @@ def read_sif(path: Path, lines: Sequence[str]) -> Network:
                 "express. Write the model as rules."
             )
         alone += cells if len(cells) == 1 else []
-        rows += [(number, [cells[0], target, cells[1]]) for target in cells[2:]]
+        rows += [(f"{path}: line {number}", [cells[0], target, cells[1]]) for target in cells[2:]]
     return _assemble(path, rows, alone)
 
 
-def _assemble(path: Path, rows: Iterable[Row], alone: Sequence[str] = ()) -> Network:
+def _assemble(
+    path: object, rows: Iterable[tuple[str, list[str]]], alone: Sequence[str] = ()
+) -> Network:
     names = Names()
     edges = list[tuple[str, str, int]]()
     seen: dict[tuple[str, str], int] = {}
-    for line, (source, target, text) in rows:
-        with located(f"{path}: line {line}"):
-            edge = names.add(source, f"line {line}"), names.add(target, f"line {line}")
+    for place, (source, target, text) in rows:
+        with located(place):
+            line = place.rpartition(": ")[2]
+            edge = names.add(source, line), names.add(target, line)
             if not (sign := sign_of(text)):
                 raise InputError(
                     f"{text!r} is not a sign. Use + or -, 1 or -1, -> or -|, or a word such as "
