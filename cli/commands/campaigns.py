@@ -123,9 +123,12 @@ def tell(
 def import_(
     campaign: opt.CampaignFile,
     table: Annotated[Path, Argument(help="With the columns experiment, outcome and perhaps id.")],
-    sheet: Annotated[str | None, Option(help="Of a workbook: its name, or its number from 1.")] = None,
+    sheet: Annotated[
+        str | None, Option(help="Of a workbook: its name, or its number from 1.")
+    ] = None,
     decimal: Annotated[
-        str | None, Option(metavar="MARK", help="A point or a comma, where the numbers leave it open.")
+        str | None,
+        Option(metavar="MARK", help="A point or a comma, where the numbers leave it open."),
     ] = None,
     again: Again = False,
     trust: opt.Trust = False,

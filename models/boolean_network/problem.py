@@ -4,12 +4,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from mocu.arrays import Ints, log, ratio
+from mocu.arrays import Floats, Ints, log, ratio
 from mocu.decisions import Constrained, LeastCost
 from mocu.engine.backend import cores
 from mocu.errors import located, require_distinct
@@ -24,6 +25,7 @@ from mocu.experiments.experiment import (
 )
 from mocu.experiments.measurements import Direct, product_levels
 from mocu.experiments.schema import Measured
+from mocu.experiments.trials import ERROR_OF
 from mocu.inputs.files import digest
 from mocu.memory import require_memory
 from mocu.models.boolean_network import effort
@@ -34,6 +36,7 @@ from mocu.models.boolean_network.interventions import (
     name_of,
     parse_operator,
 )
+from mocu.models.boolean_network.markers import PooledShares
 from mocu.models.boolean_network.network import Network
 from mocu.models.boolean_network.readers import read_network
 from mocu.models.boolean_network.schema import BooleanNetwork, Marker, MarkerGroup
@@ -44,8 +47,10 @@ from mocu.workload import Block, ideal_block_size, product_block_size
 
 PILOT = (8, 256)
 PILOT_SECONDS = 0.5
+TYPICAL_MODELS = 128
+"""Simulated markers are compared with those of so many models."""
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,7 @@ class NetworkProblem(Problem):
         self._chances = [parameter.prior for parameter in self.family.parameters]
         """Of each axis's levels, given the results that the models are drawn for."""
         self._solvers: dict[int, Any] = {}
+        self._pooled: dict[int, PooledShares] = {}
         self.notice = self.effort.reason and f"Estimating by {self.method}: {self.effort.reason}."
         markers = experiments_of(offers, self._pilot, self.models, self.sampled)
         self.experiments = (*self._direct_tests(), *markers)
@@ -162,10 +168,11 @@ class NetworkProblem(Problem):
 
     def _pilot(self) -> Block:
         count = int(np.clip(PILOT_SECONDS / self.model_seconds, *PILOT))
-        return Block.of(self._markers(self._draw(count, np.random.default_rng(self.spec.seed))))
+        levels = self._draw(count, np.random.default_rng(self.spec.seed))
+        return Block.of(self._markers(levels, pooled=False))
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_solvers": {}}
+        return self.__dict__ | {"_solvers": {}, "_pooled": {}}
 
     def fingerprint(self) -> str:
         settings = self.spec.model_dump(
@@ -207,26 +214,52 @@ class NetworkProblem(Problem):
             levels[:, k] = rng.choice(len(chances), count, p=chances)
         return levels
 
-    def _markers(self, levels: Ints) -> dict[str, Any]:
-        shares = {}
+    def _levels(self, block: int) -> Ints:
+        """(models, axes)"""
+        span = self.span(block)
+        if self.sampled:
+            return self._draw(len(span), np.random.default_rng([self.spec.seed, block]))
+        levels = np.empty((len(span), len(self.axes)), np.int16)
+        for k in range(len(self.axes)):
+            levels[:, k] = product_levels(np.arange(span.start, span.stop), self._radices, k)
+        return levels
+
+    def _typical(self) -> Ints:
+        """Models of the class: all of a small one, or else a sample."""
+        if self.sampled or self.models <= TYPICAL_MODELS:
+            blocks = range(min(self.blocks, -(-TYPICAL_MODELS // self.block_size)))
+            return np.vstack(list(map(self._levels, blocks)))[:TYPICAL_MODELS]
+        return self._draw(TYPICAL_MODELS, np.random.default_rng(self.spec.seed))
+
+    def _pooled_shares(self, measure: int) -> PooledShares:
+        with _lock:
+            if measure not in self._pooled:
+                simulate = partial(self.means, measure)
+                self._pooled[measure] = PooledShares(simulate, self._typical(), self.spec.precision)
+        return self._pooled[measure]
+
+    def _markers(self, levels: Ints, pooled: bool) -> dict[str, Any]:
+        data = {}
         for k in range(self._first_marker, len(self._measures)):
-            marker = self.means(k, levels)
+            floor: Floats | float = 1e-14
+            if pooled:
+                share, error = self._pooled_shares(k)(levels)
+                data[f"{ERROR_OF}marker {k}"] = error
+                floor = error.clip(max=0.01)
+            else:
+                share = self.means(k, levels).value
             # Flips reach every state, so no count is impossible, however the mean was rounded.
-            floor = 1e-14 if marker.bound is None else np.minimum(marker.bound, 1e-6)
-            shares[f"marker {k}"] = marker.value.clip(floor, 1 - floor)
-        return shares
+            data[f"marker {k}"] = share.clip(floor, 1 - floor)
+        return data
 
     def evaluate(self, block: int, source: None) -> Block:
         span = self.span(block)
+        levels = self._levels(block)
         log_prior = np.zeros(len(span))
-        if self.sampled:
-            levels = self._draw(len(span), np.random.default_rng([self.spec.seed, block]))
-        else:
-            levels = np.empty((len(span), len(self.axes)), np.int16)
-            for k, chances in enumerate(self._chances):
-                levels[:, k] = product_levels(np.arange(span.start, span.stop), self._radices, k)
-                log_prior += log(chances[levels[:, k]])
-        data = self._markers(levels) | ({"levels": levels} if self.sampled else {})
+        if not self.sampled:
+            for chances, own in zip(self._chances, levels.T, strict=True):
+                log_prior += log(chances[own])
+        data = self._markers(levels, self.simulated) | ({"levels": levels} if self.sampled else {})
 
         means = self.means(0, levels)
         shape = (len(span), len(self.operators))
@@ -268,6 +301,7 @@ class NetworkProblem(Problem):
                 if prod(1 / (p @ ratio(p, q)) for p, q in pairs) < self.renew_below:
                     renewed = copy(self)
                     renewed._chances = list(current)
+                    renewed._pooled = {}
                     renewed.drawn_for = tuple(tests)
         return None if renewed is self else renewed
 

@@ -84,6 +84,10 @@ class Marker(ExperimentKeys):
     repeatable: bool = True
     """Whether it may be run again, with an independent outcome."""
 
+    @property
+    def is_binomial(self) -> bool:
+        return self.marker is not None or super().is_binomial
+
     @model_validator(mode="after")
     def _with_its_cells(self) -> Self:
         if (self.marker is None) != (self.cells is None):

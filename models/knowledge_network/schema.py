@@ -176,6 +176,10 @@ class Cohort(ExperimentKeys):
     repeatable: bool = True
     """Whether it may be run again, on new cases."""
 
+    @property
+    def is_binomial(self) -> bool:
+        return self.cases > 1 or super().is_binomial
+
     @model_validator(mode="after")
     def _cases_of_what_is_observed(self) -> Self:
         if self.observe is None and self.cases > 1:

@@ -9,6 +9,7 @@ from typing import Any
 _CODE: dict[str, Any] = {"code": None, "vectorized": False, "include": []}
 _MEASURED: dict[str, Any] = {"binomial": None, "poisson": None, "normal": None, "sd": None}
 _TRIAL = _MEASURED | {
+    "overdispersion": 0.0,
     "price_per_sample": 0.0,
     "groups": [],
     "readings": [],

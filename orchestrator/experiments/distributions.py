@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from mocu.arrays import Bools, Floats, Ints
+from mocu.arrays import Bools, Floats, Ints, ratio
 from mocu.errors import InputError
 from mocu.experiments.bins import bin_chances, count_labels, edges_for, interval_labels
 from mocu.experiments.schema import Measured
@@ -23,8 +23,12 @@ from mocu.inputs.user_code import Code, Columns
 FLOOR = -1e4
 """Stands for the logarithm of 0, so that 0 × log 0 is 0."""
 COUNT_BINS = 256
+VAGUEST = 1 / 3
+"""The overdispersion of a chance that is uniform from 0 to 1."""
 _NOISE = np.random.default_rng(0).standard_normal(8192)
 
+Error = Floats | None
+"""The standard error of each model's mean, where that was simulated. It widens the outcomes."""
 Pilot = Callable[[], Columns]
 """Gives typical models. It may be dear, so it is called only where bins depend on them."""
 
@@ -78,11 +82,15 @@ class Distribution(ABC):
     def labels(self, edges: Floats, size: int) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def chances(self, mean: Floats, models: Columns, size: int, edges: Floats) -> Floats:
+    def chances(
+        self, mean: Floats, models: Columns, size: int, edges: Floats, error: Error = None
+    ) -> Floats:
         """(bins, means). `models` give whatever else than the mean it depends on."""
 
     @abstractmethod
-    def log_likelihood(self, models: Columns, outcome: float, size: int) -> Floats:
+    def log_likelihood(
+        self, models: Columns, outcome: float, size: int, error: Error = None
+    ) -> Floats:
         """(models,), up to a term in the outcome alone."""
 
     def outcome(self, value: float, size: int, what: str) -> float:
@@ -117,7 +125,20 @@ class Distribution(ABC):
 
 
 class Binomial(Distribution):
+    """With `overdispersion` a beta-binomial, which has no form as an exponential family."""
+
     allowed = "a chance from 0 to 1"
+
+    def __init__(self, mean: Quantity, overdispersion: float = 0.0) -> None:
+        super().__init__(mean)
+        self.overdispersion = overdispersion
+
+    def _widened(self, chance: Floats, error: Error) -> Floats:
+        """Each model's overdispersion."""
+        if error is None:
+            return np.full(len(chance), self.overdispersion)
+        unsure = ratio(error**2, chance * (1 - chance)).clip(max=VAGUEST)
+        return self.overdispersion + (1 - self.overdispersion) * unsure
 
     def valid(self, mean: Floats) -> Bools:
         return (mean >= 0) & (mean <= 1)
@@ -130,15 +151,26 @@ class Binomial(Distribution):
             return np.arange(float(size))
         if bins >= COUNT_BINS:  # even on the stabilised scale, whatever the models
             return np.unique(np.round(size * np.sin(np.linspace(0, np.pi / 2, bins)) ** 2))[:-1]
-        counts = np.random.default_rng(0).binomial(size, _typical(self.checked(pilot())))
+        rng = np.random.default_rng(0)
+        chance = _typical(self.checked(pilot()))
+        if self.overdispersion:
+            shapes = np.stack([chance, 1 - chance]) * (1 / self.overdispersion - 1)
+            chance = rng.beta(*shapes.clip(1e-12))
+        counts = rng.binomial(size, chance)
         return np.unique(np.floor(edges_for(counts.astype(float), bins)).clip(max=size - 1))
 
     def labels(self, edges: Floats, size: int) -> tuple[str, ...]:
         return count_labels(edges, size)
 
-    def chances(self, mean: Floats, models: Columns, size: int, edges: Floats) -> Floats:
+    def chances(
+        self, mean: Floats, models: Columns, size: int, edges: Floats, error: Error = None
+    ) -> Floats:
         from scipy.special import bdtr, gammaln
 
+        if self.overdispersion or error is not None:
+            from mocu.experiments.overdispersion import beta_binomial_bins
+
+            return beta_binomial_bins(edges, size, mean, self._widened(mean, error))
         if len(edges) < size:
             return bin_chances(bdtr(edges[:, None], size, mean))
         hits = np.arange(size + 1.0)[:, None]
@@ -147,10 +179,16 @@ class Binomial(Distribution):
             logs = np.stack([np.log(mean), np.log1p(-mean)]).clip(FLOOR)
         return np.exp(ways + np.hstack([hits, size - hits]) @ logs)
 
-    def log_likelihood(self, models: Columns, outcome: float, size: int) -> Floats:
+    def log_likelihood(
+        self, models: Columns, outcome: float, size: int, error: Error = None
+    ) -> Floats:
         from scipy.special import xlog1py, xlogy
 
         chance = self.checked(models)
+        if self.overdispersion or error is not None:
+            from mocu.experiments.overdispersion import beta_binomial_log
+
+            return beta_binomial_log(outcome, size, chance, self._widened(chance, error))
         return xlogy(outcome, chance) + xlog1py(size - outcome, -chance)
 
     def outcome(self, value: float, size: int, what: str) -> float:
@@ -198,15 +236,27 @@ class Poisson(Distribution):
     def labels(self, edges: Floats, size: int) -> tuple[str, ...]:
         return count_labels(edges, None)
 
-    def chances(self, mean: Floats, models: Columns, size: int, edges: Floats) -> Floats:
+    def chances(
+        self, mean: Floats, models: Columns, size: int, edges: Floats, error: Error = None
+    ) -> Floats:
         from scipy.special import pdtr
 
+        if error is not None:
+            from mocu.experiments.overdispersion import negative_binomial_bins
+
+            return negative_binomial_bins(edges, size * mean, size * error)
         return bin_chances(pdtr(edges[:, None], size * mean))
 
-    def log_likelihood(self, models: Columns, outcome: float, size: int) -> Floats:
+    def log_likelihood(
+        self, models: Columns, outcome: float, size: int, error: Error = None
+    ) -> Floats:
         from scipy.special import xlogy
 
         rate = self.checked(models)
+        if error is not None:
+            from mocu.experiments.overdispersion import negative_binomial_log
+
+            return negative_binomial_log(outcome, size * rate, size * error)
         return xlogy(outcome, rate) - size * rate
 
     def natural(self, models: Columns) -> Floats:
@@ -263,14 +313,22 @@ class Normal(Distribution):
     def labels(self, edges: Floats, size: int) -> tuple[str, ...]:
         return interval_labels(edges)
 
-    def chances(self, mean: Floats, models: Columns, size: int, edges: Floats) -> Floats:
+    def chances(
+        self, mean: Floats, models: Columns, size: int, edges: Floats, error: Error = None
+    ) -> Floats:
         from scipy.special import ndtr
 
-        return bin_chances(ndtr((edges[:, None] - mean) / (self.checked_sd(models) / sqrt(size))))
+        return bin_chances(ndtr((edges[:, None] - mean) / self._sd_of_mean(models, size, error)))
 
-    def log_likelihood(self, models: Columns, outcome: float, size: int) -> Floats:
-        sd = self.checked_sd(models)
-        return -size / 2 * ((self.checked(models) - outcome) / sd) ** 2 - np.log(sd)
+    def log_likelihood(
+        self, models: Columns, outcome: float, size: int, error: Error = None
+    ) -> Floats:
+        sd = self._sd_of_mean(models, size, error)
+        return -(((self.checked(models) - outcome) / sd) ** 2) / 2 - np.log(sd)
+
+    def _sd_of_mean(self, models: Columns, size: int, error: Error) -> Floats:
+        sd = self.checked_sd(models) / sqrt(size)
+        return sd if error is None else np.hypot(sd, error)
 
     def outcome(self, value: float, size: int, what: str) -> float:
         return value
@@ -318,4 +376,4 @@ def distribution_of(
     mean = Quantity(place + family, given, offered, code)
     if keys.sd is not None:
         return Normal(mean, Quantity(f"{place}sd", keys.sd, offered, code))
-    return Binomial(mean) if family == "binomial" else Poisson(mean)
+    return Binomial(mean, keys._overdispersion) if family == "binomial" else Poisson(mean)

@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from mocu.errors import require_distinct
 from mocu.inputs.schema import Positive, Price, Schema, listed
@@ -16,6 +16,7 @@ MAX_GROUPS = 12
 
 Value = int | float | str | bool
 Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
+Overdispersion = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Grid(Schema):
@@ -75,6 +76,8 @@ class Measured(Schema):
     """The mean of one reading. The outcome is the mean of the readings."""
     sd: Positive | Function | None = None
     """The standard deviation of one `normal` reading."""
+    _overdispersion: float = PrivateAttr(0.0)
+    """That of the experiment which this is part of."""
 
     @property
     def families(self) -> list[str]:
@@ -126,6 +129,11 @@ class ExperimentKeys(Measured):
     """The numbers of samples on offer, over all groups. By default one for each group."""
     settings: dict[str, Values] = {}
     """A list or a grid for each. Expressions and functions get them by name."""
+    overdispersion: Overdispersion = 0.0
+    """How much a `binomial` chance p varies between runs: its variance over p (1 − p).
+
+    Above 0, each count is beta-binomial.
+    """
 
     @property
     def is_trial(self) -> bool:
@@ -138,6 +146,23 @@ class ExperimentKeys(Measured):
         if len(sizes) > MAX_SIZES + 1:
             raise ValueError(f"`sizes` holds over {MAX_SIZES:,} sizes. Give a larger `step`.")
         return [size for size in sizes if size] or [len(self.groups) or 1]
+
+    @property
+    def is_binomial(self) -> bool:
+        """Whether it counts successes, in any group or reading."""
+        return any(part.binomial is not None for part in (self, *self.groups, *self.readings))
+
+    @model_validator(mode="after")
+    def _shared_overdispersion(self) -> Self:
+        usual = 0, type(self).model_fields["overdispersion"].default
+        if self.overdispersion not in usual and not self.is_binomial:
+            raise ValueError("`overdispersion` goes with `binomial`.")
+        self._overdispersion = self.overdispersion
+        for parts in (self.groups, self.readings):
+            for k, part in enumerate(parts):
+                parts[k] = own = part.model_copy()  # type: ignore[call-overload]
+                own._overdispersion = self.overdispersion
+        return self
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

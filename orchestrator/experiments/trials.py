@@ -12,9 +12,9 @@ from typing import Self
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints, row_products
+from mocu.arrays import Floats, Ints, ratio, row_products
 from mocu.errors import InputError
-from mocu.experiments.distributions import COUNT_BINS, Binomial, Distribution, Pilot
+from mocu.experiments.distributions import COUNT_BINS, Binomial, Distribution, Error, Pilot
 from mocu.experiments.matching import assignments, finite_number, place_among
 from mocu.experiments.measurements import Measurement, Outcome, Settings
 from mocu.experiments.schema import MAX_SIZE
@@ -24,6 +24,8 @@ from mocu.workload import Block
 
 COARSE_BINS = 8
 """Fewer bins lose over a twentieth of what a normal reading tells."""
+ERROR_OF = "error of "
+"""Before a column's key in `Block.data`, it holds the standard errors of simulated chances."""
 
 
 def apportioned(shares: Floats, sizes: Sequence[int] | Ints) -> Iterator[Ints]:
@@ -53,13 +55,24 @@ class Arm:
         named = {name: block.data[column] for name, column in self.columns.items()}
         return named or {"model": np.arange(len(block))}
 
+    def error(self, block: Block) -> Error:
+        """Of the mean, by the delta method. The chances' errors are taken as independent."""
+        mean, terms = self.distribution.mean, []
+        for name, column in (self.columns or {}).items():
+            if name in mean.names and (error := block.data.get(ERROR_OF + column)) is not None:
+                models, chance = self.models(block), block.data[column]
+                step = np.minimum(chance, 1 - chance) * 1e-4
+                low, high = (mean({**models, name: chance + side * step}) for side in (-1, 1))
+                terms.append(np.nan_to_num(ratio(high - low, 2 * step)) * error)
+        return np.linalg.norm(terms, axis=0) if terms else None
+
     def chances(self, block: Block, means: Floats | None = None) -> Floats:
         """(bins, models) or, at the given values of the mean, (bins, means)."""
         models = self.models(block)
         means = self.distribution.checked(models) if means is None else means
         if not self.size:
             return np.ones((1, len(means)))
-        return self.distribution.chances(means, models, self.size, self.edges)
+        return self.distribution.chances(means, models, self.size, self.edges, self.error(block))
 
     def labels(self) -> tuple[str, ...]:
         return self.distribution.labels(self.edges, self.size) if self.size else ("NA",)
@@ -129,7 +142,7 @@ class Trial(Measurement):
 
     def log_likelihood(self, block: Block, outcome: Outcome) -> Floats:
         first, *others = (
-            arm.distribution.log_likelihood(arm.models(block), value, size)
+            arm.distribution.log_likelihood(arm.models(block), value, size, arm.error(block))
             for arm, value, size in self._reached(outcome)
             if size
         )

@@ -5,9 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.stats import binom, norm, poisson
+from scipy.stats import betabinom, binom, nbinom, norm, poisson
 
 import mocu
+from mocu.experiments import overdispersion
 from tests.networks import twin
 
 EDGES = [(0, 1, 1), (1, 2, 1), (3, 2, 1), (2, 3, -1), (0, 3, 1), (3, 0, -1), (1, 1, -1)]
@@ -37,7 +38,7 @@ def study(*experiments, **keys):
         perturbation=P,
         interventions=["knockout g0", "overexpress g0"],
         uncertain=[f"g{a} -> g{b}" for a, b, _ in EDGES[:3]],
-        experiments=[{"name": "assay"} | keys for keys in experiments],
+        experiments=[{"name": "assay", "overdispersion": 0} | keys for keys in experiments],
         **keys,
     )
 
@@ -58,6 +59,10 @@ def both(first, second):
 
 def ratio_of(g1, g2):
     return 3 * g1 / (g1 + g2)
+
+
+def varied(count, size, chance, rho=0.1):
+    return betabinom.pmf(count, size, chance * (1 / rho - 1), (1 - chance) * (1 / rho - 1))
 
 
 G1, G2, G2_UP = shares(ON[1]), shares(ON[2]), shares(ON[2], 0, 1)
@@ -87,6 +92,11 @@ FORMS = {
         {"groups": ARMS, "sizes": 8},
         both(binom.pmf(counts(4), 4, G1), binom.pmf(counts(4), 4, G2_UP)),
         ("assay", "control=1/3, treated=4/5", binom.pmf(1, 3, G1) * binom.pmf(4, 5, G2_UP)),
+    ),
+    "overdispersed groups": (
+        {"groups": ARMS, "sizes": 12, "overdispersion": 0.1},
+        both(varied(counts(6), 6, G1), varied(counts(6), 6, G2_UP)),
+        ("assay", [(1, 3), (40, 50)], varied(1, 3, G1) * varied(40, 50, G2_UP)),
     ),
     "readings": (
         {"readings": READINGS, "sizes": 3},
@@ -128,9 +138,74 @@ def test_a_renewed_sample_keeps_the_markers_results(tmp_path):
         ({"binomial": "9 * g1"}, "a chance from 0 to 1"),
         ({"binomial": "g1", "settings": {"g2": [1, 2]}}, "that name is taken"),
         ({"groups": ARMS, "perturb": "knockout g0"}, "overrides another"),
+        ({"poisson": "g1", "overdispersion": 0.1}, "goes with `binomial`"),
         ({"binomial": "g1", "cells": 5}, "`marker` goes with `cells`"),
     ],
 )
 def test_bad_experiments(keys, cause):
     with pytest.raises(mocu.InputError, match=cause):
         mocu.run(study(keys), actors=0)
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(1, 1e-9), (700, 1e-9), (20_000, 0.025)])
+def test_the_bins_of_a_beta_binomial(size, tolerance):
+    edges = np.unique(np.round(size * np.sin(np.linspace(0, np.pi / 2, 256)) ** 2))[:-1]
+    chance, rho = np.array([0, 1, 0.002, 0.3, 0.9]), np.array([0.1, 0.1, 0.005, 1e-5, 0.3])
+    found = overdispersion.beta_binomial_bins(edges, size, chance, rho).cumsum(axis=0)[:-1]
+    expected = varied(counts(size), size, chance[2:], rho[2:]).cumsum(axis=0)[edges.astype(int)]
+    assert found[:, :2] == approx(np.tile([1, 0], (len(edges), 1)))
+    assert np.abs(found[:, 2:] - expected).max() < tolerance
+
+
+def test_a_poisson_count_of_an_unsure_mean():
+    mean, error = np.array([0.5, 40]), np.array([0.1, 3])
+    shape = (mean / error) ** 2
+    expected = nbinom.pmf(counts(99), shape, shape / (shape + mean))
+    assert overdispersion.negative_binomial_bins(np.arange(100.0), mean, error)[:-1] == approx(
+        expected
+    )
+    found = np.exp(overdispersion.negative_binomial_log(3, mean, error))
+    assert found / 6 == approx(expected[3])
+
+
+def relay(network, *experiments, **keys):
+    """g1 copies or inverts g0, so it is on in half of the cells under either sign."""
+    return twin.study(
+        network,
+        "g1",
+        interventions=["knockout g0", "overexpress g0"],
+        uncertain=[{"edge": "g0 -> g1", "testable": False}],
+        method="simulation",
+        most_steps=4096,
+        experiments=[
+            {"name": "flow", "sizes": 10**6, "overdispersion": 0} | e for e in experiments
+        ],
+        **keys,
+    )
+
+
+@pytest.mark.parametrize("p", [1e-5, 0.02])
+@pytest.mark.parametrize(
+    ("keys", "told"),
+    [
+        ({"binomial": "g1"}, 499_000),
+        ({"poisson": "g1"}, 499_000),
+        ({"normal": "g1", "sd": 1}, 0.499),
+    ],
+)
+def test_the_noise_of_a_simulated_marker_tells_no_models_apart(tmp_path, keys, told, p):
+    (path := tmp_path / "relay.bnet").write_text("g0, g0\ng1, g0")
+    with mocu.Campaign.start(relay(path, keys, perturbation=p), actors=0) as lab:
+        assert lab.advice().experiments[0].gain == approx(0, abs=1e-9)
+        lab.tell("flow", told)
+        assert lab.status().posterior["g0 -> g1: activating"] == approx(0.5)
+
+
+def test_a_simulated_marker_still_tells_different_models_apart():
+    keys = {"binomial": "g1", "sizes": 10**6}
+    exact, simulated = (
+        mocu.run(study(keys, method=method), actors=0) for method in ("exact", "simulation")
+    )
+    truth, found = (next(e for e in r.experiments if e.name == "assay") for r in (exact, simulated))
+    assert truth.gain > 0.01
+    assert found.gain == approx(truth.gain, abs=4 * found.standard_error)
