@@ -37,6 +37,13 @@ def as_arrays(given: Any) -> Arrays:
     raise wrong_type("a table", _TABLES, given)
 
 
+def named_arrays(arrays: Arrays) -> dict[str, NDArray[Any]]:
+    """The fields of a structured array. A plain array is called ""."""
+    if isinstance(arrays, dict):
+        return arrays
+    return {name: arrays[name] for name in arrays.dtype.names or ()} or {"": arrays}
+
+
 def _from_pandas(frame: Any) -> Arrays:
     index, columns = frame.index, list(frame.items())
     if any(index.names) or not np.array_equal(index, np.arange(len(index))):

@@ -167,17 +167,17 @@ def table_source(given: object) -> Path | TableFile | Arrays:
 
 
 _Cell = float | str | bool
+AS_TABLE = WrapValidator(
+    lambda given, _, info: _table_source(given, _folder(info)),
+    json_schema_input_type=str
+    | list[str]
+    | TableFile
+    | dict[str, list[_Cell]]
+    | list[dict[str, _Cell]]
+    | list[list[_Cell]],
+)
 TableSource = Annotated[
-    Path | TableFile | InstanceOf[np.ndarray] | dict[str, InstanceOf[np.ndarray]],
-    WrapValidator(
-        lambda given, _, info: _table_source(given, _folder(info)),
-        json_schema_input_type=str
-        | list[str]
-        | TableFile
-        | dict[str, list[_Cell]]
-        | list[dict[str, _Cell]]
-        | list[list[_Cell]],
-    ),
+    Path | TableFile | InstanceOf[np.ndarray] | dict[str, InstanceOf[np.ndarray]], AS_TABLE
 ]
 """A key that holds a table, to be passed to `DataTable`. Test it with `is None`, not for truth.
 

@@ -3,12 +3,16 @@
 import gzip
 import zlib
 from io import BytesIO
+from math import inf
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from mocu.errors import InputError
 from mocu.memory import size_text
 
-ENCODINGS = ["utf_8", "cp1252", "utf_16"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference, where a file could be in several."""
 
 GZIP = "a gzip file"
 ZIP = "a workbook or another zip archive"
@@ -82,9 +86,11 @@ def read_text(path: Path, max_bytes: int) -> str:
     data = _read_bytes(path, max_bytes)
     if kind := _type_of(data):
         raise InputError(f"{path}: this is {kind}, not text. Export what it holds as text.")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    # Its own `best` takes UTF-8 such as `NF-κB` for Windows-1252, which fits nearly any bytes.
+    match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(
+            f"{path}: this is a binary file, or text in an unusual encoding. Save it as UTF-8 text."
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

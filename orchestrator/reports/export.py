@@ -9,10 +9,10 @@ from pathlib import Path
 
 from mocu.errors import InputError, as_path
 from mocu.inputs.files import replacing
+from mocu.inputs.tables.numbers import PLAIN
 from mocu.reports.document import Cell, Section, Table
 
 _FORMULA = re.compile(r"\s*[=+\-@\t\r＝＋－＠]")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -26,7 +26,7 @@ def write_text(path: Path, text: str) -> None:
 
 def _inert(cell: Cell) -> Cell:
     """A spreadsheet would run text that starts like a formula, so it gets an apostrophe."""
-    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not PLAIN.fullmatch(cell)
     return f"'{cell}" if risky else cell
 
 

@@ -1,17 +1,41 @@
 """How a study writes the prior of one parameter."""
 
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, GetJsonSchemaHandler, model_validator
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field, GetJsonSchemaHandler, model_validator
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from mocu.inputs.schema import DataFile, Price, Schema
+from mocu.inputs.files import digest
+from mocu.inputs.frames import named_arrays
+from mocu.inputs.schema import AS_TABLE, Price, Schema, TableSource
 
 MAX_POINTS = 10**7
 
 Bound = Annotated[float, Field(allow_inf_nan=True)]
+
+
+class _DrawsInMemory(dict[str, NDArray[Any]]):
+    """Equal where their content is, as two mentions of one file are."""
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest(list(self), *(column.tobytes() for column in self.values()))
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self._digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _DrawsInMemory) and self._digest == other._digest
+
+
+def _by_content(source: TableSource) -> TableSource:
+    if isinstance(source, np.ndarray | dict):
+        return _DrawsInMemory(named_arrays(source))
+    return source
 
 
 class Prior(Schema):
@@ -36,10 +60,11 @@ class Prior(Schema):
     """An earlier parameter, whose first value picks the mixture's first component, and so on."""
     weight: Price = 1.0
     """Of a mixture's component."""
-    posterior: DataFile | None = None
-    """An earlier campaign, or a table of draws. Parameters from one file keep their dependence."""
+    posterior: Annotated[Any, AS_TABLE, AfterValidator(_by_content)] | None = None
+    """An earlier campaign, or a table of draws, such as a sampler's chain files or a data frame.
+    Parameters from one table keep their dependence."""
     parameter: str | None = None
-    """Its name in that file, if that differs."""
+    """Its name there, if that differs."""
 
     @classmethod
     def __get_pydantic_json_schema__(

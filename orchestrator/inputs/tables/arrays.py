@@ -13,17 +13,9 @@ from numpy.typing import NDArray
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located
-from mocu.inputs.frames import Arrays, as_arrays
+from mocu.inputs.frames import Arrays, as_arrays, named_arrays
 from mocu.inputs.tables.cells import HEAD_ROWS, Blocks, Part, Row, Stored
 from mocu.memory import require_memory
-
-
-def _named(arrays: Arrays) -> dict[str, NDArray[Any]]:
-    if isinstance(arrays, dict):
-        return arrays
-    return (
-        {name: arrays[name] for name in arrays.dtype.names} if arrays.dtype.names else {"": arrays}
-    )
 
 
 def _texts(column: NDArray[Any]) -> list[str]:
@@ -51,7 +43,7 @@ class ArrayColumns(Part):
         self.columns = []
         self._places: list[tuple[str, int | None]] = []
         self._first_used: int | None = None
-        arrays = _named(opened())
+        arrays = named_arrays(opened())
         self.has_header = list(arrays) != [""]
         self._lengths = {key: len(array) for key, array in arrays.items() if array.ndim}
         for key, array in arrays.items():
@@ -81,7 +73,7 @@ class ArrayColumns(Part):
 
     def _column(self, column: int) -> NDArray[Any]:
         key, k = self._places[column]
-        array = _named(self._opened())[key]
+        array = named_arrays(self._opened())[key]
         return array if k is None else array[:, k]
 
     def cells(self, column: int) -> list[str]:
@@ -100,13 +92,13 @@ class ArrayColumns(Part):
         return f"{self.where}: row {row} (from 0)"
 
     def blocks(self, columns: Sequence[int]) -> Blocks | None:
-        places, arrays = [self._places[k] for k in columns], _named(self._opened())
+        places, arrays = [self._places[k] for k in columns], named_arrays(self._opened())
         count = min(map(self._length, columns))
         if any(arrays[key].dtype.kind not in "biuf" for key, _ in places):
             return None
 
         def read(rows: slice) -> Floats:
-            arrays = _named(self._opened())
+            arrays = named_arrays(self._opened())
             if len({key for key, _ in places}) == 1 and places[0][1] is not None:
                 whole, taken = arrays[places[0][0]][rows], [k or 0 for _, k in places]
                 if taken == list(range(whole.shape[1])):

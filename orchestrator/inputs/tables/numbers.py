@@ -10,7 +10,8 @@ from typing import NamedTuple
 from mocu.errors import InputError
 from mocu.inputs.tables.cells import MISSING, Stored
 
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+"""A number as programs write it."""
 _CURRENCY = r"(?:US|[ACR])?\$|[¢-¥₠-₿]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK"
 _WRITTEN = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+]?)"
@@ -72,12 +73,12 @@ def is_plain(text: str) -> bool:
     """Whether `float` reads the text as anyone in any country would."""
     if isinstance(text, Stored):
         return True
-    return bool(_PLAIN.fullmatch(text)) and not _POINT_IN_DOUBT.fullmatch(text)
+    return bool(PLAIN.fullmatch(text)) and not _POINT_IN_DOUBT.fullmatch(text)
 
 
 def is_number(text: str) -> bool:
     """Whether the text is meant as a number, such as `-1e3`, `0,5`, `1 200.5`, `30%` or `$5`."""
-    return bool(_PLAIN.fullmatch(text) or _INFINITE.fullmatch(text) or written(text))
+    return bool(PLAIN.fullmatch(text) or _INFINITE.fullmatch(text) or written(text))
 
 
 def mostly_numbers(cells: Iterable[str]) -> bool:
@@ -93,7 +94,7 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves: `0,5` and `1.234.567` show a comma."""
     marks: set[str] = set()
     for cell in cells:
-        if ("." not in cell and "," not in cell) or ("." in marks and _PLAIN.fullmatch(cell)):
+        if ("." not in cell and "," not in cell) or ("." in marks and PLAIN.fullmatch(cell)):
             continue
         if (number := written(cell)) and len(number.readings) == 1:
             marks.update(number.readings)

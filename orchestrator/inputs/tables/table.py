@@ -17,6 +17,7 @@ from mocu.inputs.tables.formats import open_part
 from mocu.inputs.tables.grid import Grid
 from mocu.inputs.tables.header import Request
 from mocu.inputs.tables.notation import Notation
+from mocu.inputs.tables.numbers import is_number, mostly_numbers
 from mocu.inputs.tables.row_numbers import counts_rows, is_bookkeeping
 
 
@@ -52,6 +53,7 @@ class DataTable:
         self.where = first.where
         """The file and any sheet, or "the table", to start an error message with."""
         self.path = Path(self.where)
+        self.is_file = isinstance(source, Path | TableFile)
         self.has_header = first.has_header
         if names is not None:
             self._rename(list(names))
@@ -92,19 +94,19 @@ class DataTable:
         return places
 
     def index(self, wanted: Wanted) -> int:
-        where = self._parts[0].header_place
+        where = f"{self._parts[0].header_place}: " if self.is_file else ""
         for name in synonyms(wanted):
             places = self._places.get(fold(name), [])
             places = [k for k in places if self.columns[k] == name] or places
             if len(places) > 1:
-                raise InputError(f"{where}: two columns are called {name!r}. Rename one.")
+                raise InputError(f"{where}two columns are called {name!r}. Rename one.")
             if places:
                 return places[0]
         name = synonyms(wanted)[0]
         advice = suggestion(name, filter(None, self.columns))
         if not self.has_header and self.columns[0] == "0":
             advice = f"The table has no header, so its columns have numbers. {advice}"
-        raise InputError(f"{where}: there is no column {name!r}. {advice}")
+        raise InputError(f"{where}there is no column {name!r}. {advice}")
 
     def name(self, wanted: Wanted) -> str:
         """The column's own spelling."""
@@ -183,6 +185,14 @@ class DataTable:
                 with located(part.place(row, column)):
                     texts.append(notation.plain(cells[row], column) or cells[row])
         return texts
+
+    def holds_numbers(self, wanted: Wanted | int) -> bool:
+        """Whether a column is meant as numbers. Text from Python stays text, even `"1"`."""
+        first, column = self._parts[0], self._position(wanted)
+        if not self.is_file:
+            return first.blocks([column]) is not None
+        cells = first.head(column)
+        return any(map(is_number, cells)) and mostly_numbers(cells)
 
     def _position(self, wanted: Wanted | int) -> int:
         return wanted if isinstance(wanted, int) else self.index(wanted)

@@ -4,6 +4,7 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from warnings import catch_warnings
 
 from mocu.errors import InputError, located, suggestion
 from mocu.inputs.tables.cells import HEAD_ROWS, Row, Stored, fold
@@ -32,7 +33,9 @@ def _sheets(path: Path, wanted: str | int | None) -> dict[str, list[Row]]:
             with zipfile.ZipFile(path) as archive, located(path):
                 size = MEMORY_PER_BYTE * sum(member.file_size for member in archive.infolist())
                 require_memory(size, "the workbook", "Save the sheet as CSV or Parquet.")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        # Newer versions warn that they will stop loading merged ranges, which are not used here.
+        with path.open("rb") as file, catch_warnings(action="ignore", category=DeprecationWarning):
+            book = CalamineWorkbook.from_filelike(file)
             names = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
             if wanted is not None:
                 names = [_sheet_name(path, book.sheet_names, wanted)]
