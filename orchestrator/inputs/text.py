@@ -6,8 +6,6 @@ from io import BytesIO
 from math import inf
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from mocu.errors import InputError
 from mocu.memory import size_text
 
@@ -83,6 +81,8 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
 
 def read_text(path: Path, max_bytes: int) -> str:
     """UTF-8, Windows-1252 or UTF-16, perhaps gzipped, with any line ending made a newline."""
+    from charset_normalizer import from_bytes
+
     data = _read_bytes(path, max_bytes)
     if kind := _type_of(data):
         raise InputError(f"{path}: this is {kind}, not text. Export what it holds as text.")

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ from mocu.inputs.tables.header import (
     trimmed,
     usual_width,
 )
-from mocu.inputs.tables.numbers import is_number
+from mocu.inputs.tables.numbers import is_number, marks_shown
 from mocu.inputs.tables.summaries import MAX_SUMMARIES, SUMMARY
 from mocu.inputs.text import read_text
 
@@ -34,9 +34,16 @@ MAX_SEARCHED_LINES = 2000
 
 _END_COMMENT = re.compile(r'(?<=\d)\s+#\s[^"]*$')
 _THREE_DECIMALS = re.compile(r"\.\d{3}(?!\d)")
+_QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+')
+_WORDS = re.compile(r"[^\W\d_]+(?:[. -]+[^\W\d_]+)*")
 _END_OF_WARM_UP = "# Adaptation terminated"
 
 _Layout = tuple[tuple[float, ...], str, list[Row], int]
+
+
+def _is_comment(line: str, separator: str) -> bool:
+    is_cell = separator == "\t" and line[:2] == "#\t"
+    return bool(COMMENT.match(line.lstrip(" "))) and not is_cell
 
 
 def _records(path: Path, lines: Sequence[str], separator: str, start: int) -> Iterator[Row]:
@@ -48,8 +55,7 @@ def _records(path: Path, lines: Sequence[str], separator: str, start: int) -> It
         for number, line in enumerate(islice(lines, start, None), start + 1):
             if not first_line:  # otherwise a quoted cell goes on
                 if "#" in line or line[:1] in "/`":
-                    is_cell = line[:2] == "#\t" and separator == "\t"
-                    if COMMENT.match(line.lstrip(" ")) and not is_cell:
+                    if _is_comment(line, separator):
                         continue
                     line = _END_COMMENT.sub("", line)
                 first_line = number
@@ -73,7 +79,9 @@ def split_rows(path: Path, lines: Sequence[str], separator: str) -> Iterator[Row
 class Delimited(Grid):
     def __init__(self, path: Path, request: Request) -> None:
         self._path, self.where = path, str(path)
-        self._lines = read_text(path, MAX_BYTES).split("\n")
+        text = read_text(path, MAX_BYTES)
+        self._lines = text.split("\n")
+        self._may_have_comments = "#" in text or ("/" in text and "//" in text)
         layouts: list[_Layout] = []
         for separator in (*SEPARATORS, " "):
             if separator == " " and any(rank[1] and rank[0] for rank, *_ in layouts):
@@ -102,7 +110,11 @@ class Delimited(Grid):
                 row -= 1  # R's header over one column
         sample = [cell for _, cells in rows[row + 1 : row + 6] for cell in cells[:6]]
         numeric = sum(map(is_number, sample)) / max(1, len(sample))
-        return [((found, wide, separator != " ", -line, numeric, width), separator, rows, row)]
+        # Spaces come last, unless they stand between quoted names.
+        preference = 1
+        if separator == " ":
+            preference = 2 if _QUOTED_NAMES.fullmatch(self._lines[line - 1]) else 0
+        return [((found, wide, preference, -line, numeric, width), separator, rows, row)]
 
     def _is_one_column(self, rows: list[Row]) -> bool:
         """Whether there is one name, over numbers with commas in them."""
@@ -149,22 +161,24 @@ class Delimited(Grid):
     def _plain_lines(self) -> list[str] | None:
         """The lines of data, if there is nothing in them to explain."""
         lines = self._lines[self._start :]
-        body = [line for line in lines if line and line[0] != "#"]
+        body = list(filter(None, lines))
+        if self._may_have_comments:
+            body = [line for line in body if not _is_comment(line, self.separator)]
+            if any(line.lstrip(' "').startswith(("#", "//")) for line in body):
+                return None
+        # A summary may have no label, and stand apart.
         if not body or body[-1].lstrip(' "').startswith(self.separator):
             return None
-        if len(body) < len(lines) - (not lines[-1]):
-            if any(x[:1] == "#" and (x[:2] == "#\t" or not COMMENT.match(x)) for x in lines):
-                return None
-            if any(not a and b[:1] not in "#" for a, b in pairwise(lines[-MAX_SUMMARIES:])):
-                return None
+        if any(not a and b[:1] not in "#" for a, b in pairwise(lines[-MAX_SUMMARIES:])):
+            return None
         ends = body if len(body) <= MAX_SEARCHED_LINES else [body[0], *body[-MAX_SUMMARIES:]]
-        labels = "\n".join(line[:60] for line in ends)
-        if any(map(SUMMARY.search, set(re.findall(r"[^\W\d]{2,}", labels)))):
+        labels = "\n".join(line[:120] for line in ends)
+        if any(map(SUMMARY.search, set(_WORDS.findall(labels)))):
             return None
         if self.separator == " ":
             widths = {len(line.split()) for line in body}
         else:
-            widths = {line.count(self.separator) + 1 for line in body}
+            widths = {count + 1 for count in set(map(str.count, body, repeat(self.separator)))}
         return body if widths == {len(self.columns)} else None
 
     def head(self, column: int) -> list[str]:
@@ -174,6 +188,9 @@ class Delimited(Grid):
 
     def blocks(self, columns: Sequence[int]) -> Blocks | None:
         if (body := self._plain_lines) is None or self.decimal == ",":
+            return None
+        numbered = self.has_header and is_number(self.columns[columns[0]])
+        if numbered and self._lines[self._start - 1] in body:  # a repeated header would pass
             return None
         try:
             values = np.loadtxt(
@@ -186,20 +203,20 @@ class Delimited(Grid):
             )
         except ValueError:
             return None
-        if not np.isfinite(values).all() or not self._points_are_decimal(body, values):
+        if not np.isfinite(values).all() or not self._points_are_decimal(body, columns, values):
             return None
         return len(values), values.__getitem__
 
-    def _points_are_decimal(self, body: list[str], values: Floats) -> bool:
+    def _points_are_decimal(self, body: list[str], columns: Sequence[int], values: Floats) -> bool:
         """A quick proof that no point stands between thousands. Without one, `Notation` judges."""
-        first = np.abs(values[:HEAD_ROWS])
-        if self.decimal or ((first > 0) & (first < 1)).any() or (first.round(3) != first).any():
+        first = (cell for k in columns[:10] for cell in self.head(k)[:20])
+        if self.decimal or "." in marks_shown(first):
             return True
-        quote_or_comma = '"' if self.separator == "," else ","
-        if self.separator != ";" and not any(quote_or_comma in line for line in body):
-            if self.separator == ",":
-                return True
-            sizes = np.abs(values)
-            if not ((sizes >= 100) & (sizes < 1000) & (sizes == sizes.round())).any():
-                return True
-        return not any(map(_THREE_DECIMALS.search, body))
+        if not any(map(_THREE_DECIMALS.search, body)):
+            return True
+        if self.separator == ",":
+            return not any('"' in line for line in body)
+        if self.separator == ";" or any("," in line for line in body):
+            return False
+        large = np.abs(values[(values >= 100) | (values <= -100)])
+        return not ((large < 1000) & (large == large.round())).any()

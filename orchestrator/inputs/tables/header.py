@@ -19,6 +19,8 @@ class Request(NamedTuple):
 
     wanted: Sequence[Wanted] = ()
     hints: Sequence[str] = ()
+    named: bool = False
+    """The user has given names to the columns."""
     header: bool | None = None
     decimal: str | None = None
     sheet: str | int | None = None
@@ -67,10 +69,15 @@ def likeliest_header(rows: Sequence[Row], request: Request) -> Candidate:
         return usual > 1 and width >= max(2, usual - 1)
 
     def found(row: int) -> int:
-        """A row of data may hold the numbers that stand for the columns of a headless table."""
-        if row and all_numbers(rows[row][1]) and all_numbers(rows[row - 1][1]):
+        """A row of data may hold a column's number, or be labelled with a hint."""
+        cells, above = rows[row][1], rows[row - 1][1] if row else []
+        if all_numbers(above) and all_numbers(cells):
             return 0
-        return request.found(rows[row][1])
+        count = request.found(cells)
+        like_data = count and row and is_wide(row - 1) and has_numbers(row)
+        if like_data and not request.found(list(filter(is_number, cells))):
+            return Request(request.wanted).found(cells)
+        return count
 
     ranked = (Candidate(found(row), is_wide(row), row) for row in range(len(rows)))
     return max(ranked, key=lambda candidate: (candidate.found, candidate.wide))
@@ -90,12 +97,12 @@ def is_header(place: str, cells: list[str], below: Sequence[Row], request: Reque
     cells = trimmed(cells)
     if not all_numbers(cells):
         return True
+    if request.named:
+        return False
     positions = [str(k) for k in range(len(cells))]
     if request.found([cell for cell in cells if cell not in positions]):
         return True
     if any(name not in positions for wanted in request.wanted for name in synonyms(wanted)):
-        return False
-    if any(name.isidentifier() for name in request.hints):  # they are to be given as `columns`
         return False
     numbers = [written(cell) for cell in cells]
     values = [float(next(iter(number.readings.values()))) for number in numbers if number]

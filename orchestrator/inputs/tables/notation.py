@@ -11,8 +11,8 @@ from mocu.errors import InputError
 from mocu.inputs.tables.cells import MISSING, PLACEHOLDERS, Part
 from mocu.inputs.tables.numbers import (
     Written,
+    beyond_doubt,
     finite,
-    is_plain,
     marks_shown,
     mostly_numbers,
     plain_number,
@@ -63,8 +63,8 @@ class Notation:
 
     def plain(self, cell: str, column: int) -> str | None:
         """The text that `float` reads, or None for what is not a number."""
-        if is_plain(cell):
-            return cell
+        if plain := beyond_doubt(cell):
+            return plain
         if (number := written(cell)) is None:
             return None
         if number.unit not in ("", "%", self._currency):

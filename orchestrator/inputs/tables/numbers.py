@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mocu.errors import InputError
 from mocu.inputs.tables.cells import MISSING, Stored
 
-PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 """A number as programs write it."""
 _CURRENCY = r"(?:US|[ACR])?\$|[¢-¥₠-₿]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK"
 _WRITTEN = re.compile(
@@ -19,7 +19,9 @@ _WRITTEN = re.compile(
     rf" ?(?P<after>%|{_CURRENCY})?"
 )
 _ACCOUNTING = re.compile(rf"((?:{_CURRENCY})?) ?\(([^-+]+)\)( ?(?:%|{_CURRENCY})|)")
-_LOOKALIKES = str.maketrans("−–\u00a0\u202f\u2009’％", "--   '%")
+_LOOKALIKES = str.maketrans(
+    "−–\u00a0\u202f\u2009’％＋－．，０１２３４５６７８９", "--   '%+-.,0123456789"
+)
 _DIGITS = {
     ".": re.compile(
         r"(?P<whole>\d*|[1-9]\d{0,2}(?P<gap>[,' ])(?:\d{3}(?P=gap))*\d{3}"
@@ -69,11 +71,12 @@ def written(text: str) -> Written | None:
     return Written(readings, found["before"] or found["after"] or "") if readings else None
 
 
-def is_plain(text: str) -> bool:
-    """Whether `float` reads the text as anyone in any country would."""
+def beyond_doubt(text: str) -> str | None:
+    """The text that `float` reads, for the usual numbers that anyone would read alike."""
     if isinstance(text, Stored):
-        return True
-    return bool(PLAIN.fullmatch(text)) and not _POINT_IN_DOUBT.fullmatch(text)
+        return text
+    plain = text.replace(",", ".")
+    return plain if PLAIN.fullmatch(plain) and not _POINT_IN_DOUBT.fullmatch(plain) else None
 
 
 def is_number(text: str) -> bool:
@@ -94,9 +97,11 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves: `0,5` and `1.234.567` show a comma."""
     marks: set[str] = set()
     for cell in cells:
-        if ("." not in cell and "," not in cell) or ("." in marks and PLAIN.fullmatch(cell)):
+        if "." not in cell and "," not in cell:
             continue
-        if (number := written(cell)) and len(number.readings) == 1:
+        if beyond_doubt(cell) and not isinstance(cell, Stored):
+            marks.add("." if "." in cell else ",")
+        elif (number := written(cell)) and len(number.readings) == 1:
             marks.update(number.readings)
     return marks
 

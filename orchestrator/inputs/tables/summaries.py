@@ -10,6 +10,7 @@ from mocu.arrays import Floats
 from mocu.errors import InputError
 from mocu.inputs.tables.cells import Row, fold
 from mocu.inputs.tables.numbers import is_number, written
+from mocu.inputs.tables.row_numbers import counts_rows
 
 _TOTAL = r"(?:grand |sub-? ?)?totals?|sums?|summe|gesamt|somme|totale|totaal|suma|σ"
 _MEAN = r"means?|averages?|avg|mittelwert|moyenne|promedio"
@@ -40,6 +41,10 @@ def _label(cells: list[str]) -> str:
     return next((cell for cell in cells[:4] if cell and not is_number(cell)), "")
 
 
+def _are_names(cells: list[str]) -> bool:
+    return counts_rows(cells) or not any(map(is_number, cells))
+
+
 def _is_statistic(cells: list[str], data: Sequence[Row], pattern: str) -> bool:
     """Whether every number of the row is that statistic of the data, as far as it has digits."""
     checked = 0
@@ -52,10 +57,12 @@ def _is_statistic(cells: list[str], data: Sequence[Row], pattern: str) -> bool:
         agrees = False
         for mark, text in own.readings.items():
             values = np.array([float(x.readings.get(mark, "nan")) for x in column])
+            # Among zeros and ones, any row would be a rounded mean.
             rounding = 0.51 * 10.0 ** min(0, int(Decimal(text).as_tuple().exponent))
+            rounding = min(rounding, 0.1 * float(np.ptp(values)))
             with np.errstate(all="ignore"):
                 expected = _STATISTICS[pattern](values)
-            agrees |= bool(np.isclose(expected, float(text), rtol=1e-3, atol=rounding).any())
+            agrees |= bool(np.isclose(expected, float(text), rtol=1e-6, atol=rounding).any())
         if not agrees:
             return False
         checked += 1
@@ -68,7 +75,7 @@ def _sums_up(cells: list[str], data: Sequence[Row]) -> bool:
     if label == "average" and len(data) < 3:  # as likely a case between `low` and `high`
         return False
     patterns = [x for x in _STATISTICS if re.fullmatch(x, word[0] if word else "all", re.I)]
-    return _is_statistic(cells, data, patterns[0])
+    return bool(patterns) and _is_statistic(cells, data, patterns[0])
 
 
 def without_summaries(
@@ -86,7 +93,7 @@ def without_summaries(
     end = len(rows)
     for label in reversed(labels[1:]):
         line, cells = rows[end - 1]
-        bare = not label and (line in apart or (not cells[0] and bool(labels[0])))
+        bare = not label and (line in apart or (not cells[0] and bool(rows[0][1][0])))
         named = SUMMARY.search(label) or _SPREAD.fullmatch(label or fold(cells[0]))
         if label in kept or not (bare or named) or (label and labels.count(label) > 1):
             break
@@ -104,6 +111,9 @@ def without_summaries(
                     continue
                 what = "this row holds the totals or means of those above"
                 raise refuse(line, what, "remove the empty row above it")
+            if not label and not _are_names([row[0] for _, row in data]):
+                what = "this row holds the totals or means of those above"
+                raise refuse(line, what, "fill its first cell")
             if sure or not label or len(data) > 2:
                 rows = data
                 break

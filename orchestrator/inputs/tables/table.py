@@ -12,7 +12,7 @@ import numpy as np
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
 from mocu.inputs.schema import TableFile, table_source
-from mocu.inputs.tables.cells import Blocks, Part, Row, Stored, Wanted, fold, synonyms
+from mocu.inputs.tables.cells import MISSING, Blocks, Part, Row, Stored, Wanted, fold, synonyms
 from mocu.inputs.tables.formats import open_part
 from mocu.inputs.tables.grid import Grid
 from mocu.inputs.tables.header import Request
@@ -43,9 +43,11 @@ class DataTable:
         names: Sequence[str] | None = None,
     ) -> None:
         source = given if isinstance(given, Path) else table_source(given)
-        request = Request(wanted, hints)
+        request = Request(wanted, hints, named=names is not None)
         if isinstance(source, TableFile):
-            request = Request(wanted, hints, source.header, source.decimal, source.sheet)
+            request = request._replace(
+                header=source.header, decimal=source.decimal, sheet=source.sheet
+            )
             self._parts = [open_part(path, request) for path in source.paths]
         else:
             self._parts = [open_part(source, request)]
@@ -125,7 +127,7 @@ class DataTable:
     def matching(self, patterns: Sequence[str], used: Sequence[str] = ()) -> list[str]:
         """Columns by name, by a pattern with `*`, or by the name of their array.
 
-        A pattern takes every column that it matches; `*` alone, the data that are not `used`.
+        A pattern takes every column that it matches; `*` alone, the numbers that are not `used`.
         """
         found = []
         for pattern in patterns:
@@ -143,6 +145,7 @@ class DataTable:
     def _remaining(self, used: Sequence[str]) -> list[str]:
         first, taken = self._parts[0], set(used)
         left = [name for name in self.data_columns if name not in taken]
+        left = [name for name in left if not _are_words(first, self.index(name))]
         if not left:
             raise InputError(f"{first.header_place}: no column is left for '*'.")
         if left[0] == self.columns[0] and isinstance(first, Grid) and counts_rows(first.head(0), 8):
@@ -262,6 +265,18 @@ class DataTable:
         if not values.any():
             raise InputError(f"{self.place(0, wanted)}: every weight is zero.")
         return values
+
+
+def _are_words(part: Part, column: int) -> bool:
+    """Whether a column holds names or remarks, and nothing that could be a mistyped number."""
+
+    def is_word(cell: str) -> bool:
+        return cell[0].isalpha() and not re.search(r"\b\d|^(inf|true|false)", cell, re.IGNORECASE)
+
+    if not isinstance(part, Grid) and part.blocks([column]):
+        return False
+    filled = [cell for cell in part.head(column) if fold(cell) not in MISSING]
+    return bool(filled) and all(map(is_word, filled))
 
 
 def _numbers(part: Part, columns: list[int], rows: list[int] | None, missing: bool) -> Floats:
