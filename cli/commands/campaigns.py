@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 PANEL = "Campaigns"
 
-Experiment = Annotated[str, Argument(help="The experiment's name.")]
+Experiment = Annotated[str, Argument(metavar="EXPERIMENT", help="Its name.")]
 Again = Annotated[bool, Option("--again", help="Count a repeat as a replicate.")]
 
 
@@ -98,7 +98,7 @@ def begin(
 def tell(
     campaign: opt.CampaignFile,
     experiment: Experiment,
-    outcome: Annotated[str, Argument(help="What was seen.")],
+    outcome: Annotated[str, Argument(metavar="OUTCOME", help="What was seen.")],
     again: Again = False,
     key: Annotated[str | None, Option("--id", help="Telling an id twice changes nothing.")] = None,
     trust: opt.Trust = False,
@@ -109,7 +109,8 @@ def tell(
     """Record a result, whether or not it was asked for."""
 
     def act(opened: "mocu.Campaign") -> "Answer":
-        new, count = opened.tell(experiment, outcome, id=key, again=again), len(opened.results)
+        new = opened.tell(experiment, outcome, id=key, again=again)
+        count = len(opened.results)
         text = f"Recorded {experiment}: {outcome}." if new else "That id was told before."
         return Confirmation(
             f"{text} The campaign has {counted(count, 'result')}.",
@@ -139,7 +140,8 @@ def import_(
     """Record a table of results: all of them, or none."""
 
     def act(opened: "mocu.Campaign") -> "Answer":
-        count = opened.import_results({"file": table, "sheet": sheet, "decimal": decimal}, again)
+        which = int(sheet) if sheet and sheet.isdecimal() else sheet
+        count = opened.import_results({"file": table, "sheet": which, "decimal": decimal}, again)
         return Confirmation(f"Recorded {counted(count, 'new result')}.", {"recorded": count})
 
     _on(campaign, trust, act, as_json, Where(actors, address))
@@ -202,6 +204,25 @@ def status(
         as_json,
         Where(actors, address, dashboard, csv=csv),
     )
+
+
+@app.command(rich_help_panel=PANEL)
+def draws(
+    campaign: opt.CampaignFile,
+    output: Annotated[Path, Option("--output", "-o", help="The CSV file to write.")],
+    trust: opt.Trust = False,
+    as_json: opt.Json = False,
+    actors: opt.Actors = None,
+    address: opt.Address = None,
+) -> None:
+    """Write the posterior of the parameters as weighted draws, to start another study from."""
+
+    def act(opened: "mocu.Campaign") -> "Answer":
+        count = opened.save_draws(output)
+        text = f"Wrote {counted(count, 'weighted draw')} to {output}."
+        return Confirmation(text, {"draws": count, "file": str(output)})
+
+    _on(campaign, trust, act, as_json, Where(actors, address))
 
 
 @app.command(rich_help_panel=PANEL)

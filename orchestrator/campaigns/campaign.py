@@ -24,13 +24,15 @@ from mocu.campaigns.trust import NotTrusted, remember
 from mocu.engine.backend import Options, require_options
 from mocu.engine.posterior import Engine, ImpossibleHistory, Posterior
 from mocu.engine.shard import WeightedBlock
-from mocu.errors import InputError, as_path, located, wrong_type
+from mocu.errors import InputError, NoAdvice, as_path, located, wrong_type
 from mocu.experiments.experiment import ExperimentName, History, Observation
+from mocu.inputs.priors.earlier import MAX_DRAWS, WEIGHT
 from mocu.inputs.text import is_campaign
 from mocu.planning.advice import advise
 from mocu.planning.adviser import Adviser
 from mocu.planning.design import MAX_STEPS
 from mocu.problem import Problem
+from mocu.reports.export import write_csv
 from mocu.results import Batch, Result
 from mocu.study import DecisionModel, Study, StudyLike, load
 
@@ -224,8 +226,9 @@ class Campaign:
     def advice(self, batch: int | None = None) -> Result:
         """What `mocu next` prints: the study's answer under the results, and perhaps a batch."""
         with self._current():
-            posterior, findings = self._posterior(self._history()), self._model.findings
-            return advise(posterior, self.study.design, findings, self._ruled_out(), batch=batch)
+            posterior = self._posterior(self._history())
+            setting = self.study.design, self._model.findings, self._ruled_out()
+            return advise(posterior, *setting, pending=self._pending(), batch=batch)
 
     def status(self, full: bool = False) -> Status:
         """Where things stand. `full` adds what a report shows, such as MOCU over time.
@@ -237,7 +240,7 @@ class Campaign:
             try:
                 state = self._history(), self._ruled_out(), self._pending()
                 return status_of(self._engine, self._model, self.study.design, events, *state, full)
-            except (NotTrusted, UnusableStudy) as reason:
+            except (NoAdvice, NotTrusted, UnusableStudy) as reason:
                 return HistoryOnly(self._source.title, events, reason)
 
     @property
@@ -248,9 +251,26 @@ class Campaign:
 
     def draws(self, most: int = 10_000) -> tuple[dict[str, NDArray[np.float64 | np.str_]], Floats]:
         """The posterior of the named parameters: an array for each, and weights that sum to 1."""
+        if not isinstance(most, Integral) or most < 1:
+            raise wrong_type("`most`", "a whole number above 0", most)
         with self._current():
             rows, weights = self._engine.posterior(self._history()).sample(_parameters, most)
         return {name: rows[name] for name in rows.dtype.names}, weights
+
+    def save_draws(self, file: PathLikeText, most: int = MAX_DRAWS) -> int:
+        """Write `draws` and their `weight` as CSV, which a prior can name. Returns how many."""
+        path = as_path("the file", file)
+        if path.suffix.lower() != ".csv" or is_campaign(path):  # so that a slip replaces neither
+            raise InputError(f"{path}: the draws need a name of their own that ends in .csv.")
+        values, weights = self.draws(most)
+        for name in (name for name in values if name.casefold() in WEIGHT):
+            raise InputError(
+                f"the parameter {name!r} would be taken for the weights of the draws. Name the "
+                "campaign itself as `posterior`, or use `draws()` from Python."
+            )
+        columns = [column.tolist() for column in (*values.values(), weights)]
+        write_csv(path, [*values, "weight"], zip(*columns, strict=True))
+        return len(weights)
 
     def close(self) -> None:
         """Release the file and the back end."""
@@ -332,7 +352,8 @@ class Campaign:
         return [self._observed(event).experiment for event in self._ledger.of_kind("rule-out")]
 
     def _adviser(self) -> Adviser:
-        return Adviser(self._posterior(self._history()), self.study.design, self._ruled_out())
+        posterior = self._posterior(self._history())
+        return Adviser(posterior, self.study.design, self._ruled_out(), self._pending())
 
     def _posterior(self, history: History) -> Posterior:
         posterior = self._engine.posterior(history)
@@ -346,7 +367,8 @@ class Campaign:
                 parsed.append(self._parse(each.experiment, each.outcome))
         self._engine  # noqa: B018 - costs may take long, so not while others wait to write
         with self._writing() as events:
-            ledger, unwritten = self._ledger, Ledger()
+            ledger = self._ledger
+            unwritten = Ledger()
             new: list[tuple[Told, Observation]] = []
             done = set(map(self._one_shot, set(self._history())))
             under_way = ledger.of_kind("begin")
@@ -387,7 +409,8 @@ class Campaign:
     def _ended_by(self, result: Observation, under_way: Sequence[Event]) -> Event | None:
         """The earliest of those with the result's settings, and then with the nearest size."""
         experiment = self._problem.catalogue.experiment
-        run, apart = experiment(result), {}
+        run = experiment(result)
+        apart = {}
         for event in under_way:
             begun = experiment(self._observed(event))
             same_offer = run.offer is not None and begun.offer is run.offer
@@ -431,7 +454,8 @@ class Campaign:
             old = Ledger()
             for event in journal.news():
                 old.apply(event)
-        catalogue, in_force = self._problem.catalogue, old.in_force
+        catalogue = self._problem.catalogue
+        in_force = old.in_force
         offered = {experiment.name for experiment in self._problem.experiments}
         new: list[tuple[Told, Observation]] = []
         with self._writing() as events:

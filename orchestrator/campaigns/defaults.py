@@ -105,7 +105,8 @@ def worked_out(model: Model, problem: Problem) -> dict[str, Any]:
 
 def worked_out_at_first(model: Model, problem: Problem) -> dict[str, Any]:
     """Those of `worked_out` that version 0.1.0, which stored none, decided in another way."""
-    today, first = worked_out(model, problem), dict[str, Any]()
+    today = worked_out(model, problem)
+    first = dict[str, Any]()
     if model.kind == "python" and "samples" in today:
         first["samples"] = FIRST_SAMPLES
     if model.kind == "table" and "sampled" in today:

@@ -8,7 +8,7 @@ class Ledger:
     def __init__(self) -> None:
         self.events: list[Event] = []
         """All of them. The one with the number n is at n − 1."""
-        self._standing: dict[int, Event] = {}
+        self._not_undone: dict[int, Event] = {}
         self._ended: set[int] = set()
         self._ids: dict[str, Event] = {}
 
@@ -19,11 +19,11 @@ class Ledger:
     def apply(self, event: Event) -> None:
         self.events.append(event)
         if event.kind != "undo":
-            self._standing[event.number] = event
+            self._not_undone[event.number] = event
             self._ended.add(event.ends or 0)
             if event.id is not None:
                 self._ids[event.id] = event
-        elif old := self._standing.pop(event.refers_to or 0, None):
+        elif old := self._not_undone.pop(event.refers_to or 0, None):
             self._ended.discard(old.ends or 0)
             if old.id is not None:
                 self._ids.pop(old.id, None)
@@ -31,7 +31,7 @@ class Ledger:
     @property
     def in_force(self) -> dict[int, Event]:
         """By number, those that no undo has withdrawn and no result has ended."""
-        return {k: event for k, event in self._standing.items() if k not in self._ended}
+        return {k: event for k, event in self._not_undone.items() if k not in self._ended}
 
     def of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.in_force.values() if event.kind == kind]
@@ -47,7 +47,7 @@ class Ledger:
         return old is not None
 
     def require_no_slip(self, new: Event) -> None:
-        last = next((e for e in reversed(self._standing.values()) if e.kind == "result"), None)
+        last = next((e for e in reversed(self._not_undone.values()) if e.kind == "result"), None)
         if last and (last.experiment, last.outcome) == (new.experiment, new.outcome):
             raise InputError(
                 f"the last result was also {new.experiment!r}: {new.outcome}. Nothing was "
@@ -62,7 +62,7 @@ class Ledger:
                 imports.setdefault(event.refers_to, []).append(event)
         told = _rows([event for event in new if event.id is None])
         for events in imports.values():
-            kept = [event for event in events if event.number in self._standing]
+            kept = [event for event in events if event.number in self._not_undone]
             for rows in map(_rows, (events, kept) if kept else ()):
                 if rows == told[: len(rows)]:
                     raise InputError(

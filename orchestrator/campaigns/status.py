@@ -131,7 +131,7 @@ def status_of(
     problem = engine.problem
     course = _course(engine, model, history) if full and history else []
     posterior = engine.posterior(history)
-    result = advise(posterior, design, model.findings, ruled_out, full=full)
+    result = advise(posterior, design, model.findings, ruled_out, pending=pending, full=full)
     described = model.summary(posterior)
     rules = Rules.of(problem, design, (*history, *pending))
     spent = sum(problem.catalogue.experiment(seen).price for seen in history)
@@ -168,7 +168,8 @@ def status_of(
 def _course(engine: Engine, model: DecisionModel, history: History) -> list[Section]:
     limit = MAX_SAMPLED_TIMES if engine.problem.sampled else MAX_TIMES
     times = np.unique(np.linspace(0, len(history), limit + 1).round().astype(int)).tolist()
-    mocu, described = [], []
+    mocu = []
+    described = []
     for time in times:
         posterior = engine.posterior(history[:time])
         mocu.append(posterior.mocu)

@@ -33,7 +33,8 @@ def packed(study: Study, worked_out: dict[str, Any]) -> Packed:
     implied = Implied(
         version=version("mocu"), defaults=defaults.defaults_of(study), worked_out=worked_out
     )
-    whole, code = packing.pack(study, implied), study.model.functions
+    whole = packing.pack(study, implied)
+    code = study.model.functions
     if code.file:
         source = next(name for name, file in whole.files.items() if _is_same(file, code.file))
         with scratch_folder("campaign") as folder:
