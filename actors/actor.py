@@ -43,7 +43,8 @@ class ShardActor:
         self._log(f"{self._label}: {workload.models:,} models in {workload.blocks:,} blocks")
 
     def evaluate(self, key: int, number: int, source: Any, reply: bool) -> Block | None:
-        shard, start = self._shards[key], time.perf_counter()
+        shard = self._shards[key]
+        start = time.perf_counter()
         # A copy, because a view would pin Ray's object store for as long as the block lives.
         block = shard.workload.evaluate(number, deepcopy(source))
         shard.add(number, block)

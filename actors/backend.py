@@ -39,9 +39,11 @@ class RayBackend(Backend):
             self.record("restarts", 0)
             self._resources = stack.pop_all()
         atexit.register(self.close)
-        self.workers, self.local = len(self._pool.workers), self.session.embedded
+        self.workers = len(self._pool.workers)
+        self.local = self.session.embedded
         self.place = f"on {counted(self.workers, 'Ray actor')}"
-        self.place += "" if self.local else f" at {self.session.address}"
+        if not self.local:
+            self.place += f" at {self.session.address}"
         self.watched = self.session.dashboard is not None
 
     def load(self, workload: Workload, cache: BlockCache, progress: Progress) -> Shards:
@@ -60,7 +62,8 @@ class RayBackend(Backend):
         return shards
 
     def map(self, task: Callable[[Any], T], items: Sequence[Any], name: str) -> list[T]:
-        sent, results = serialisation.send(task), dict[int, T]()
+        sent = serialisation.send(task)
+        results = dict[int, T]()
 
         def submit(worker: Worker, job: int) -> Any:
             return worker.handle.call.options(name=name).remote(sent, items[job])

@@ -14,7 +14,7 @@ from mocu.engine.cache import cache_folder
 from mocu.errors import MocuError
 
 
-def keep(cpus: int) -> None:
+def serve(cpus: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # Ray's children must not inherit the pipe that the starting command waits on.
     pipe = os.fdopen(os.dup(1), "w", buffering=1)
@@ -24,7 +24,8 @@ def keep(cpus: int) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with embedded(cpus, dashboard=True) as session:
                 assert session.token_file
-                folder, daemon = str(session.token_file.parent), identity(psutil.Process())
+                folder = str(session.token_file.parent)
+                daemon = identity(psutil.Process())
                 LocalCluster(session.address, session.dashboard, cpus, folder, daemon).save()
                 print("ready", file=pipe)
                 while True:
@@ -36,4 +37,4 @@ def keep(cpus: int) -> None:
 
 
 if __name__ == "__main__":
-    keep(int(sys.argv[1]))
+    serve(int(sys.argv[1]))

@@ -13,6 +13,7 @@ import psutil
 from mocu.actors import processes
 from mocu.engine.backend import cores
 from mocu.engine.cache import cache_folder
+from mocu.engine.connection import why_not_ray
 from mocu.errors import ClusterError, InputError
 
 
@@ -49,6 +50,8 @@ def local_cluster() -> LocalCluster | None:
 
 
 def start_cluster(cpus: int | None = None) -> LocalCluster:
+    if reason := why_not_ray():
+        raise ClusterError(reason)
     if cluster := local_cluster():
         raise InputError(
             f"a cluster already runs at {cluster.address}. Use `mocu cluster stop` first."
@@ -57,9 +60,13 @@ def start_cluster(cpus: int | None = None) -> LocalCluster:
     cache_folder().mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-P", "-m", "mocu.actors.daemon", str(cpus or cores())]
     daemon = subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-        text=True, start_new_session=True,
-    )  # fmt: skip
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
+    )
     assert daemon.stdout
     try:
         with daemon.stdout:

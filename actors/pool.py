@@ -73,7 +73,9 @@ def free_places() -> int:
 
 class Pool:
     def __init__(self, study: str, on_restart: Callable[[int], None]) -> None:
-        self._study, self._on_restart, self._restarts = study, on_restart, count(1)
+        self._study = study
+        self._on_restart = on_restart
+        self._restarts = count(1)
         self._actor = ray.remote(ShardActor)
         self.workers: list[Worker] = []
 
@@ -158,7 +160,8 @@ class Pool:
         max_deaths: int = MAX_DEATHS,
     ) -> None:
         """Idle actors take the next job, so uneven jobs balance. A dead one's job is redone."""
-        waiting, deaths = deque(jobs), Counter[int]()
+        waiting = deque(jobs)
+        deaths = Counter[int]()
         running: dict[Any, tuple[Worker, int]] = {}
         idle_since = time.monotonic()
         while waiting or running:

@@ -42,8 +42,10 @@ def _init(**options: object) -> tuple[str, str | None]:
 @contextmanager
 def embedded(cpus: int, dashboard: bool) -> Iterator[Session]:
     """A cluster of one node that touches only loopback, and leaves nothing behind."""
-    folder, token = processes.new_folder(), secrets.token_hex(32)
-    others, ours = set(psutil.Process().children()), []
+    folder = processes.new_folder()
+    token = secrets.token_hex(32)
+    others = set(psutil.Process().children())
+    ours = []
     with settings.driver_settings(loopback=True, token=token):
         try:
             (folder / "token").write_text(token)
@@ -167,7 +169,9 @@ class _Shared:
     """A process has one connection to Ray, which its back ends share until the last closes."""
 
     def __init__(self) -> None:
-        self._lock, self._users, self._stack = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._stack = ExitStack()
         self._session: Session | None = None
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""One workload spread over a pool of actors, and rebuilt where they die."""
+"""One workload divided among a pool of actors, and rebuilt where they die."""
 
 import random
 from collections.abc import Callable
@@ -24,12 +24,17 @@ _keys = count()
 
 class RayShards(Shards):
     def __init__(
-        self, pool: Pool, workload: Workload, cache: BlockCache, progress: Progress,
+        self,
+        pool: Pool,
+        workload: Workload,
+        cache: BlockCache,
+        progress: Progress,
         record: Callable[[str, float], None],
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._pool, self._workload, self._cache = pool, workload, cache
         self._progress, self._record = progress, record
-        self._key, self._workload_reference = next(_keys), serialisation.send(workload)
+        self._key = next(_keys)
+        self._workload_reference = serialisation.send(workload)
         self._owner: dict[int, Worker] = {}
         self._holders: list[Worker] = []
 
@@ -68,7 +73,8 @@ class RayShards(Shards):
         actor = self._opened(worker)
         if (block := self._cache.get(number)) is not None:
             return actor.adopt.options(name="restore costs").remote(self._key, number, block)
-        source, reply = self._workload.read(number), self._cache.folder is not None
+        source = self._workload.read(number)
+        reply = self._cache.folder is not None
         return actor.evaluate.options(name="evaluate costs").remote(
             self._key, number, source, reply
         )

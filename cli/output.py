@@ -89,9 +89,12 @@ def _table(columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Any:
 
 
 def _depth_that_fits(root: Branch) -> int:
-    level, lines, depth = list(root.branches), 1, 0
+    level = list(root.branches)
+    lines = 1
+    depth = 0
     while level and (lines := lines + len(level)) <= MAX_TREE_LINES:
-        level, depth = [below for branch in level for below in branch.branches], depth + 1
+        level = [below for branch in level for below in branch.branches]
+        depth = depth + 1
     return depth
 
 

@@ -1,6 +1,5 @@
 """What surrounds a computation: its options, its progress bar, and the dashboard's lifetime."""
 
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -38,10 +37,8 @@ def _progress() -> Iterator["Progress"]:
             bar = bar or stack.enter_context(_bar())
             bar.update(bar.task_ids[0], description=phase, completed=done, total=total)
         elif now > logged + LOG_SECONDS and first[1] < done < total:
-            left, logged = (
-                timedelta(seconds=round((now - started) * (total - done) / (done - first[1]))),
-                now,
-            )
+            left = timedelta(seconds=round((now - started) * (total - done) / (done - first[1])))
+            logged = now
             print(f"{phase}: {done:,} of {total:,}, {left} left", file=sys.stderr)
 
     with ExitStack() as stack:
@@ -104,4 +101,4 @@ def answer(
             print("The dashboard stays open. Press Ctrl-C to close it.", file=sys.stderr)
             with suppress(KeyboardInterrupt):
                 while True:
-                    signal.pause()
+                    time.sleep(3600)

@@ -125,7 +125,8 @@ def vary(
     if not lists or not 0 < prod(map(len, lists.values())) <= MAX_RUNS:
         raise InputError(f"vary at least one key, over at most {MAX_RUNS:,} combinations.")
     settings = [dict(zip(lists, each, strict=True)) for each in product(*lists.values())]
-    studies, runs = [study.changed(setting) for setting in settings], []
+    studies = [study.changed(setting) for setting in settings]
+    runs = []
     with ExitStack() as stack:
         where = options.get("actors"), options.get("address"), options.get("dashboard", False)
         if any(where) and not options.get("backend"):

@@ -195,7 +195,8 @@ class Study(Schema):
         """
         if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
             raise wrong_type("the changes", "a dictionary with dotted keys", changes)
-        contents, same_model = self.contents(), True
+        contents = self.contents()
+        same_model = True
         for key, value in changes.items():
             parts = key.split(".")
             if parts[0] not in Study.model_fields:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mocu.cli import options as opt
-from mocu.cli.output import print_json
+from mocu.cli.output import Confirmation, print_json, show
 
 if TYPE_CHECKING:
     from mocu.actors.local_cluster import LocalCluster
@@ -19,7 +19,7 @@ def _describe(cluster: "LocalCluster | None", as_json: bool) -> None:
     from mocu.actors.local_cluster import login_advice
 
     if cluster is None:
-        print_json({"running": False}) if as_json else print("No cluster is running.")
+        show(Confirmation("No cluster is running.", {"running": False}), as_json)
     elif as_json:
         facts = {"address": cluster.address, "dashboard": cluster.dashboard, "cpus": cluster.cpus}
         print_json({"running": True, **facts, "token_file": str(cluster.token_file)})
@@ -55,6 +55,5 @@ def stop(as_json: opt.Json = False) -> None:
     from mocu.actors.local_cluster import stop_cluster
 
     stopped = stop_cluster()
-    print_json({"stopped": stopped}) if as_json else print(
-        "Stopped." if stopped else "No cluster is running."
-    )
+    text = "Stopped." if stopped else "No cluster is running."
+    show(Confirmation(text, {"stopped": stopped}), as_json)

@@ -62,7 +62,8 @@ def run(
 ) -> None:
     """What to do now, what uncertainty costs, and which experiments to run."""
     with quiet_stdout():
-        loaded, values = mocu.load(study, policy=policy, horizon=horizon), _values(vary or [])
+        loaded = mocu.load(study, policy=policy, horizon=horizon)
+        values = _values(vary or [])
 
     def compute(options: "Options") -> Answer:
         return mocu.vary(loaded, values, **options) if values else mocu.run(loaded, **options)
@@ -173,12 +174,14 @@ def example(
 
     from mocu import examples
 
-    if name is not None:
-        path = str(examples.write(name, folder))
-        print_json({"study": path}) if as_json else print(
-            f"Wrote it. Now try: mocu run {quote(path)}"
-        )
-    elif as_json:
-        print_json(examples.descriptions())
+    if name is None:
+        facts = examples.descriptions()
+        width = max(map(len, facts)) + 2
+        text = "\n".join(f"{key:{width}}{about}" for key, about in facts.items())
     else:
-        print("\n".join(f"{key:22}{text}" for key, text in examples.descriptions().items()))
+        facts = {"study": str(examples.write(name, folder))}
+        text = f"Wrote it. Now try: mocu run {quote(facts['study'])}"
+    if as_json:
+        print_json(facts)
+    else:
+        print(text)

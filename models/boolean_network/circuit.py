@@ -13,7 +13,7 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.inputs.logic import evaluate, names_in
-from mocu.kernels.simd import LANES, Lanes, kernel, load, step, store
+from mocu.kernels.simd import LANES, SimdVector, kernel, load, step, store
 from mocu.models.boolean_network.network import Mixture
 
 WORDS = 32
@@ -89,7 +89,7 @@ def compile_rules(
 
 
 @step
-def _read(registers: Floats, signs: Floats, literal: int, word: int) -> Lanes:
+def _read(registers: Floats, signs: Floats, literal: int, word: int) -> SimdVector:
     return load(registers, (literal >> 1) * WORDS + word) ^ load(signs, (literal & 1) * LANES)
 
 

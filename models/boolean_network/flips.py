@@ -19,10 +19,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats
-from mocu.kernels.simd import LANES, Lanes, hadamard, kernel, load, step, store
+from mocu.kernels.simd import LANES, SimdVector, hadamard, kernel, load, step, store
 from mocu.models.boolean_network.states import TILE_BITS, Convention
 
-Tile = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
+Tile = tuple[
+    SimdVector, SimdVector, SimdVector, SimdVector, SimdVector, SimdVector, SimdVector, SimdVector
+]
 
 TILE = 1 << TILE_BITS
 
@@ -93,7 +95,7 @@ def _mix(tile: Tile) -> Tile:
 
 
 @step
-def _scale(vector: Lanes, spectrum: Floats, ones: int) -> Lanes:
+def _scale(vector: SimdVector, spectrum: Floats, ones: int) -> SimdVector:
     return hadamard(hadamard(vector) * load(spectrum, ones * LANES))
 
 

@@ -5,11 +5,11 @@ from math import log
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.kernels.simd import LANES, Lanes, kernel, load, minimum, splat, step, store
+from mocu.kernels.simd import LANES, SimdVector, kernel, load, minimum, splat, step, store
 
 
 @step
-def _room(slack: Floats, row: Ints, reach: Floats, first: int, last: int) -> Lanes:
+def _room(slack: Floats, row: Ints, reach: Floats, first: int, last: int) -> SimdVector:
     room = splat(np.inf)
     for k in range(np.uint64(first), np.uint64(last)):
         room = minimum(room, load(slack, row[k] * LANES) * splat(reach[k]))

@@ -16,7 +16,7 @@ Progress = Callable[[str, int, int], None]
 
 
 class Shards(ABC):
-    """One workload, evaluated and spread over a back end."""
+    """One workload, evaluated and held by a back end."""
 
     @abstractmethod
     def reduce(self, query: Query[T], history: History = ()) -> T | None:

@@ -45,15 +45,18 @@ class BlockCache:
         self._scratch: TemporaryDirectory[str] | None = None
         if content is not None:
             identity = digest(_code_digest(type(workload)), workload.block_size, content)
-            self.folder = cache_folder() / "tables" / identity
-            with suppress(OSError):
+            with suppress(OSError, RuntimeError):  # the second where the user has no home
+                self.folder = cache_folder() / "tables" / identity
                 os.utime(self.folder)
 
     def ensure_checkpoint(self, workload: Workload) -> None:
         """Keep slow blocks that cannot be cached in a folder of their own, until `close`."""
         if self.folder is None and workload.checkpointed:
-            self._scratch = TemporaryDirectory(prefix="mocu-blocks-", ignore_cleanup_errors=True)
-            self.folder = Path(self._scratch.name)
+            with suppress(OSError):
+                self._scratch = TemporaryDirectory(
+                    prefix="mocu-blocks-", ignore_cleanup_errors=True
+                )
+                self.folder = Path(self._scratch.name)
 
     def close(self) -> None:
         if self._scratch:

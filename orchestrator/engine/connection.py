@@ -1,9 +1,11 @@
 """Choosing a back end, and loading a workload onto it."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from math import log10
 from numbers import Integral
 from typing import Unpack
@@ -11,7 +13,7 @@ from typing import Unpack
 from mocu.engine.backend import Backend, Options, Shards, cores, require_options
 from mocu.engine.cache import BlockCache
 from mocu.engine.threads import ThreadBackend
-from mocu.errors import InputError, wrong_type
+from mocu.errors import ClusterError, InputError, wrong_type
 from mocu.memory import require_memory
 from mocu.workload import Workload
 
@@ -19,6 +21,16 @@ MAX_MODELS = 2**36
 """Even on a cluster."""
 RAY_PAYS_SECONDS = 15.0
 """A job estimated to be shorter runs in the process: Ray needs several seconds to start."""
+
+
+def why_not_ray() -> str | None:
+    """Why actors cannot run here, if they cannot."""
+    if sys.platform == "win32":
+        # What keeps Ray on loopback, and what ends its processes, rest on POSIX.
+        return "mocu does not use Ray on Windows. Use `--actors 0`, or run it under WSL."
+    if "ray" not in sys.modules and find_spec("ray") is None:
+        return "Ray is not installed: it has no release for Python after 3.14. Use `--actors 0`."
+    return None
 
 
 def connect(
@@ -35,6 +47,8 @@ def connect(
     if actors is not None and actors < 0:
         raise InputError(f"actors must be 0 or more, not {actors}.")
     if actors != 0:
+        if reason := why_not_ray():
+            raise ClusterError(reason)
         return entry_points(group="mocu.backends")["ray"].load()(actors, address, dashboard, name)
     if address or dashboard:
         raise InputError("0 actors runs without Ray, so it takes no address and has no dashboard.")
@@ -67,7 +81,7 @@ def backend_for(workload: Workload, **options: Unpack[Options]) -> Iterator[Back
     if actors is None and not address and not dashboard:
         missing = 1 - BlockCache(workload, options.get("cache", True)).count() / workload.blocks
         seconds = missing * workload.models * workload.model_seconds / cores()
-        if seconds < RAY_PAYS_SECONDS or min(cores(), workload.blocks) == 1:
+        if seconds < RAY_PAYS_SECONDS or min(cores(), workload.blocks) == 1 or why_not_ray():
             actors = 0
     with connect(actors, address, dashboard, workload.name) as backend:
         yield backend

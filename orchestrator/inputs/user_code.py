@@ -80,7 +80,8 @@ def _import(file: Path) -> tuple[ModuleType, list[Path]]:
     assert spec and spec.loader
     with _importing:
         hidden = {key: sys.modules.pop(key) for key in _namesakes(file)}
-        before, wrote = set(sys.modules), sys.dont_write_bytecode
+        before = set(sys.modules)
+        wrote = sys.dont_write_bytecode
         module = sys.modules[name] = module_from_spec(spec)
         sys.path.insert(0, str(file.parent))
         sys.dont_write_bytecode = True

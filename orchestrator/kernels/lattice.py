@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocu.arrays import Floats, Ints
-from mocu.kernels.simd import LANES, kernel, least, load, minimum, splat, step, store
+from mocu.kernels.simd import LANES, horizontal_min, kernel, load, minimum, splat, step, store
 
 
 class Layout(NamedTuple):
@@ -62,15 +62,25 @@ def _sum_rows(work: Floats, source: int, size: int, width: int, to: int) -> None
 
 @kernel
 def contract(
-    layout: Layout, work: Floats, start: Ints, size: Ints, ceiling: Floats, budget: float,
-    stack: Ints, spent: Floats, mass: Floats, regret: Floats,
-) -> None:  # fmt: skip
+    layout: Layout,
+    work: Floats,
+    start: Ints,
+    size: Ints,
+    ceiling: Floats,
+    budget: float,
+    stack: Ints,
+    spent: Floats,
+    mass: Floats,
+    regret: Floats,
+) -> None:
     """Fill the mass and the regret of every belief, contracting one axis at a time.
 
     work: from `start[a]`, `size[a]` doubles for the table with the first a axes summed out.
     ceiling: (row width,), 0 at the costs and infinity elsewhere; a row ends with best and mass.
     """
-    axes, horizon, width = len(layout.radix), len(layout.level_start) - 2, len(ceiling)
+    axes = len(layout.radix)
+    horizon = len(layout.level_start) - 2
+    width = len(ceiling)
     state, source, seen, cursor = stack[0], stack[1], stack[2], stack[3]
     for k in range(horizon + 1):
         cursor[k] = layout.level_start[k]
@@ -82,7 +92,9 @@ def contract(
             axis -= 1
             continue
         state[a] += 1
-        depth, price, part = seen[a] + layout.depth[s], spent[a] + layout.spent[s], size[axis + 1]
+        depth = seen[a] + layout.depth[s]
+        price = spent[a] + layout.spent[s]
+        part = size[axis + 1]
         if layout.only_level[s] >= 0:
             row = source[a] + layout.only_level[s] * part
         else:
@@ -102,15 +114,21 @@ def contract(
         belief = np.uint64(cursor[np.uint64(depth)])
         cursor[np.uint64(depth)] += 1
         mass[belief] = work[np.uint64(row + width - 1)]
-        loss = max(least(low) - work[np.uint64(row + width - 2)], 0.0)
+        loss = max(horizontal_min(low) - work[np.uint64(row + width - 2)], 0.0)
         regret[belief] = loss if price <= budget else inf
 
 
 @kernel
 def back_up(
-    layout: Layout, level: int, tests: Ints, first_test: Ints, charge: Floats,
-    stack: Ints, mass: Floats, value: Floats,
-) -> None:  # fmt: skip
+    layout: Layout,
+    level: int,
+    tests: Ints,
+    first_test: Ints,
+    charge: Floats,
+    stack: Ints,
+    mass: Floats,
+    value: Floats,
+) -> None:
     """Lower the value of each belief of depth `level` to that of its best experiment.
 
     Beliefs that agree up to an axis are consecutive, and so are their children on that axis.
@@ -127,7 +145,8 @@ def back_up(
             axis -= 1
             continue
         state[a] += 1
-        rest, next_t = left[a] - layout.depth[s], np.uint64(left[a] + 1)
+        rest = left[a] - layout.depth[s]
+        next_t = np.uint64(left[a] + 1)
         count = np.uint64(layout.tails[axis + 1, np.uint64(rest)])
         if count == 0:
             continue

@@ -5,7 +5,7 @@ import numpy as np
 from mocu.arrays import Floats, frozen
 from mocu.kernels.simd import (
     LANES,
-    Lanes,
+    SimdVector,
     aligned,
     kernel,
     load,
@@ -36,7 +36,7 @@ def margins(weights: Floats, rows: Floats, best: Floats, grid: tuple[int, ...]) 
 
 
 @step
-def _add(sums: Floats, at: int, term: Lanes) -> None:
+def _add(sums: Floats, at: int, term: SimdVector) -> None:
     store(sums, at, load(sums, at) + term)
 
 
@@ -62,14 +62,17 @@ def _accumulate(
 ) -> None:
     """The last row of `out` collects one run of lows, and is then added to its top and middle."""
     (models, width), stride = rows.shape, out.shape[2]
-    first_low, run, tail = tops + middles, tops + middles + lows, stride - LANES
+    first_low = tops + middles
+    run = first_low + lows
+    tail = stride - LANES
     # A row's last vector runs into the next row. Those lanes are discarded, but must exist.
     whole = models - (tail - 1) // width
     for belief in range(len(weights)):
         sums, own = out[belief], weights[belief]
         for high in range(tops * middles):
             best_sum = mass = 0.0
-            first, fours = high * lows, max(0, min(lows, whole - high * lows)) // 4 * 4
+            first = high * lows
+            fours = max(0, min(lows, whole - first)) // 4 * 4
             for low in range(lows):
                 weight, at = own[np.uint64(first + low)], np.uint64(first_low + low)
                 weighted_best = weight * best[np.uint64(first + low)]

@@ -1,4 +1,4 @@
-"""Eight doubles as one value inside numba kernels.
+"""SIMD vectors: eight doubles as one value inside numba kernels.
 
 LLVM does not vectorise shuffles, and vectorises short loops badly, so the hot kernels name
 their vectors. They become one AVX-512 register, two AVX2 or four NEON registers.
@@ -11,15 +11,18 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from mocu.arrays import Floats
+from mocu.kernels.jit import njit
 
 LANES = 8
-Lanes = Any
+"""The doubles in one vector."""
+SimdVector = Any
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_BARE: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -28,14 +31,12 @@ def kernel(function: _F) -> _F:
 
     Without numba's runtime, passing an array costs no atomic reference count.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(_F, njit(**options, no_cfunc_wrapper=True)(function))
+    return cast(_F, njit(cache=True, nogil=True, **_BARE)(function))
 
 
 def step(function: _F) -> _F:
     """Compile a small part of a kernel, to be inlined there. Python cannot call it."""
-    options = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-    return cast(_F, njit(**options, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+    return cast(_F, njit(forceinline=True, no_cpython_wrapper=True, **_BARE)(function))
 
 
 def padded(count: int) -> int:
@@ -50,16 +51,16 @@ def aligned(count: int) -> Floats:
     return raw[skip : skip + count]
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="Lanes")
+        super().__init__(name="SimdVector")
 
 
-_lanes = _LanesType()
+_vector = _VectorType()
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, front: Any) -> None:
         super().__init__(manager, front, _VECTOR)
 
@@ -67,9 +68,9 @@ class _LanesModel(models.PrimitiveModel):
 def _arithmetic(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def typer(context: Any) -> Any:
-        return lambda left, right: _lanes if left == right == _lanes else None
+        return lambda left, right: _vector if left == right == _vector else None
 
-    @lower_builtin(symbol, _LanesType, _LanesType)
+    @lower_builtin(symbol, _VectorType, _VectorType)
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if instruction.startswith("f"):
             return getattr(builder, instruction)(*args, flags=("contract",))
@@ -105,7 +106,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=8)
 
-    return (_lanes(array, types.intp), emit) if _is_doubles(array) else None
+    return (_vector(array, types.intp), emit) if _is_doubles(array) else None
 
 
 @intrinsic
@@ -124,7 +125,7 @@ def gather(typing: Any, array: Any, places: Any, index: Any) -> Any:
         return vector
 
     fits = _is_doubles(array) and places.dtype == types.uint32 and places.layout == "C"
-    return (_lanes(array, places, types.intp), emit) if fits else None
+    return (_vector(array, places, types.intp), emit) if fits else None
 
 
 @intrinsic
@@ -135,7 +136,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(args[2], _address(context, builder, array, *args[:2]), align=8)
         return context.get_dummy_value()
 
-    return (types.void(array, types.intp, _lanes), emit) if _is_doubles(array) else None
+    return (types.void(array, types.intp, _vector), emit) if _is_doubles(array) else None
 
 
 @intrinsic
@@ -146,10 +147,10 @@ def splat(typing: Any, value: Any) -> Any:
         first = builder.insert_element(ir.Constant(_VECTOR, None), args[0], ir.IntType(32)(0))
         return _shuffle(builder, first, [0] * LANES)
 
-    return _lanes(types.float64), emit
+    return _vector(types.float64), emit
 
 
-def _across_lanes(name: str, *start: float) -> Any:
+def _horizontal(name: str, *start: float) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -160,13 +161,13 @@ def _across_lanes(name: str, *start: float) -> Any:
             )
             return builder.call(function, values, fastmath=("reassoc", "nsz", "nnan"))
 
-        return types.float64(_lanes), emit
+        return types.float64(_vector), emit
 
     return reduce
 
 
-total = _across_lanes("fadd", 0.0)
-least = _across_lanes("fmin")
+total = _horizontal("fadd", 0.0)
+horizontal_min = _horizontal("fmin")
 
 
 @intrinsic
@@ -176,7 +177,7 @@ def minimum(typing: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *args), *args)
 
-    return _lanes(_lanes, _lanes), emit
+    return _vector(_vector, _vector), emit
 
 
 @intrinsic
@@ -192,7 +193,7 @@ def hadamard(typing: Any, vector: Any) -> Any:
             value = builder.fadd(signed, partner, flags=("contract",))
         return value
 
-    return _lanes(_lanes), emit
+    return _vector(_vector), emit
 
 
 @intrinsic

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats, frozen
-from mocu.kernels.simd import LANES, Lanes, aligned, kernel, load, splat, step, store, total
+from mocu.kernels.simd import LANES, SimdVector, aligned, kernel, load, splat, step, store, total
 
 TILE = 4
 CHUNK = 512
@@ -41,7 +41,7 @@ def _four(rows: Floats, at: int) -> Any:
 
 
 @step
-def _added(sums: Any, x: Lanes, y: Any) -> Any:
+def _added(sums: Any, x: SimdVector, y: Any) -> Any:
     return sums[0] + x * y[0], sums[1] + x * y[1], sums[2] + x * y[2], sums[3] + x * y[3]
 
 

@@ -7,9 +7,9 @@ count has depth 0. Masses leave out the factor depth^count / count!, which all c
 from math import exp, log, sqrt
 
 import numpy as np
-from numba import njit
 
 from mocu.arrays import Floats
+from mocu.kernels.jit import njit
 from mocu.kernels.simd import step
 
 compiled = njit(cache=True, nogil=True, error_model="numpy")
