@@ -124,7 +124,7 @@ def without_summaries(
             raise refuse(line, what, "name it")
     for k, (line, cells) in enumerate(rows):
         label = cells[0].casefold()
-        if "total" not in label or label in kept:
+        if "total" not in label or label in kept or not any(map(is_number, cells)):
             continue
         others = rows[:k] + rows[k + 1 :] if k == 0 else []
         if others and _SURELY.fullmatch(label) and _sums_up(cells, others):

@@ -234,15 +234,9 @@ class DataTable:
 
         Columns go by name or position. Given `rows`, only those need to hold numbers.
         """
-        if rows is None and len(vars(self).get("rows", ())) not in (0, *self._row_count()):
-            lines = {line for line, _ in self.rows}
-            rows = [k for k, (line, _) in enumerate(self._parts[0].rows) if line in lines]
         columns = list(map(self._position, wanted))
         shares = [_numbers(part, columns, own, missing) for part, own in self._shares(rows)]
         return shares[0] if len(shares) == 1 else np.vstack([np.empty((0, len(columns))), *shares])
-
-    def _row_count(self) -> list[int]:
-        return [len(self)] if "rows" in vars(self) else []
 
     def blocks(self, wanted: Sequence[Wanted]) -> Blocks:
         """`numbers` a slice of rows at a time. The caller checks that an array's are finite."""
