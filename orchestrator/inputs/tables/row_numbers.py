@@ -31,7 +31,7 @@ def is_bookkeeping(part: Part, column: int) -> bool:
         return True
     if name in ("chain", "draw"):  # ArviZ's
         return {"chain", "draw"} <= set(map(fold, part.columns))
-    from_r = bool(_FROM_R.fullmatch(title))
+    from_r = column < 3 and bool(_FROM_R.fullmatch(title))
     if not (from_r or _INDEX.fullmatch(name) or _COUNTER.fullmatch(name)):
         return False
     if name in ("x", "x1", "v1") and not {"y", "x2", "v2"}.isdisjoint(map(fold, part.columns)):
