@@ -20,6 +20,7 @@ _TRIAL = _MEASURED | {
 LATER_KEYS: dict[str, dict[str, Any]] = {
     "boolean-network": _CODE,
     "boolean-network.experiments": _TRIAL | {"marker": None, "cells": None},
+    "classifier": {"unlabelled": []},
     "knowledge-network": _CODE,
     "knowledge-network.experiments": _TRIAL | {"observe": None},
     "python.experiments": _TRIAL,

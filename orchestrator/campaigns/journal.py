@@ -115,7 +115,11 @@ class Journal:
         target = f"{path.absolute().as_uri()}?mode=rw" if path else ":memory:"
         with _explained(path):
             self._db = sqlite3.connect(
-                target, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                target,
+                timeout=WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
         if path is None:
             self._db.executescript(_FORMAT_1 + ";".join(_TO_FORMAT_2))

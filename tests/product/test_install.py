@@ -97,7 +97,7 @@ def test_help_shows_no_type_for_a_flag_and_the_examples_line_up(cli):
 
 WITHOUT_POSIX = """
 import os, signal, sys
-import psutil, threadpoolctl  # these have their own code for Windows
+import platformdirs, psutil, threadpoolctl  # these have their own code for Windows
 
 for name in "SIGHUP SIGKILL SIGALRM SIGCHLD SIGPIPE SIGUSR1 SIGQUIT pause alarm".split():
     delattr(signal, name)
