@@ -11,6 +11,7 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.models.boolean_network.states import Means
+from mocu.sampling.weights import standard_error
 
 DISTINCT_ERRORS = 4.5
 """Estimates differ if they are this many standard errors of their difference apart."""
@@ -27,29 +28,26 @@ class PooledShares:
         self._typical = self._table(typical)
 
     def _table(self, levels: Ints) -> Floats:
-        """(models, 2 + replicates): the share, its bound, and terms whose norm is its error."""
+        """(models, 3 + replicates): the share, its bound, its error and the departures."""
         value, replicates, bound = self._simulate(levels)
         assert replicates is not None and bound is not None
-        count = replicates.shape[1]
-        terms = (replicates - value[:, None]) / np.sqrt(count * (count - 1))
-        return np.column_stack([value, bound, terms])
+        error = standard_error(replicates.T) + bound / 2
+        return np.column_stack([value, bound, error, replicates - value[:, None]])
 
-    def __call__(self, levels: Ints) -> tuple[Floats, Floats]:
-        """Each model's share, and its standard error. A bound counts as two of those."""
+    def __call__(self, levels: Ints) -> tuple[Floats, Floats, Floats]:
+        """Each model's share, its standard error, and each replicate's departure from it."""
         numbers = np.array([self._numbers.get(row.tobytes(), -1) for row in levels])
         own, typical = self._typical[numbers], self._typical
         if (new := numbers < 0).any():
             own[new] = self._table(levels[new])
         # Networks share their flips, so a difference has an error of its own.
-        mine, theirs = ((table[:, 2:] ** 2).sum(axis=1) for table in (own, typical))
-        variance = (mine[:, None] + theirs - 2 * own[:, 2:] @ typical[:, 2:].T).clip(0)
+        mine, theirs = own[:, 3:], typical[:, 3:]
+        squares = np.vecdot(mine, mine)[:, None] + np.vecdot(theirs, theirs) - 2 * mine @ theirs.T
+        variance = squares.clip(0) / (mine.shape[1] * (mine.shape[1] - 1))
         reach = DISTINCT_ERRORS * np.sqrt(variance) + own[:, 1:2] + typical[:, 1]
         bounds = own[:, 1:2].clip(self._precision) / typical[:, 1].clip(self._precision)
-        near = (abs(own[:, :1] - typical[:, 0]) <= reach) & (
-            abs(np.log(bounds)) < np.log(ALIKE_BOUNDS)
-        )
-        found = np.column_stack([own[:, 0], np.sqrt(mine) + own[:, 1] / 2])
-        pool = np.column_stack([typical[:, 0], np.sqrt(theirs) + typical[:, 1] / 2])
+        alike = np.maximum(bounds, 1 / bounds) < ALIKE_BOUNDS
+        near = alike & (abs(own[:, :1] - typical[:, 0]) <= reach)
         some = near.any(axis=1)
-        found[some] = near[some] @ pool / near[some].sum(axis=1, keepdims=True)
-        return found[:, 0], found[:, 1]
+        own[some] = near[some] @ typical / near[some].sum(axis=1, keepdims=True)
+        return own[:, 0], own[:, 2], own[:, 3:]

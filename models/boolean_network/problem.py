@@ -1,7 +1,7 @@
 """A study on a Boolean network, in the engine's terms."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mocu.arrays import Floats, Ints, log, ratio
+from mocu.campaigns.packing import study_digest
 from mocu.decisions import Constrained, LeastCost
 from mocu.engine.backend import cores
 from mocu.errors import located, require_distinct
@@ -25,7 +26,7 @@ from mocu.experiments.experiment import (
 )
 from mocu.experiments.measurements import Direct, product_levels
 from mocu.experiments.schema import Measured
-from mocu.experiments.trials import ERROR_OF
+from mocu.experiments.trials import ERROR_OF, NOISE_OF, Trial
 from mocu.inputs.files import digest
 from mocu.memory import require_memory
 from mocu.models.boolean_network import effort
@@ -43,12 +44,15 @@ from mocu.models.boolean_network.schema import BooleanNetwork, Marker, MarkerGro
 from mocu.models.boolean_network.states import Function, Means, Noise
 from mocu.problem import Problem
 from mocu.sampling.noise import debiased_best
+from mocu.sampling.weights import effective_size, from_logs
 from mocu.workload import Block, ideal_block_size, product_block_size
 
 PILOT = (8, 256)
 PILOT_SECONDS = 0.5
 TYPICAL_MODELS = 128
 """Simulated markers are compared with those of so many models."""
+MAX_TRIES = 32
+"""Networks whose markers are found, on average, for each that is kept after markers' results."""
 
 _lock = threading.RLock()
 
@@ -94,7 +98,9 @@ class NetworkProblem(Problem):
         self.models = self.effort.samples or prod(self._radices)
         self.model_bytes = 8 * (self.decision.width + 4)
         if self.simulated:
-            self.model_bytes += 144 * len(self.operators)
+            self.model_bytes += 144 * (
+                len(self.operators) + len(self._measures) - self._first_marker
+            )
         # While a block is evaluated, each operator also holds a rule number for each gene.
         passing = 2 * len(self.operators) * len(self._measures[0].genes)
         ideal = ideal_block_size(self.models, max(self.model_bytes, passing), self.model_seconds)
@@ -108,6 +114,10 @@ class NetworkProblem(Problem):
             )
         self._chances = [parameter.prior for parameter in self.family.parameters]
         """Of each axis's levels, given the results that the models are drawn for."""
+        self._counted: History = ()
+        """The markers' results among those."""
+        self._ceiling = 0.0
+        """A model whose log likelihood of them reaches this is always kept."""
         self._solvers: dict[int, Any] = {}
         self._pooled: dict[int, PooledShares] = {}
         self.notice = self.effort.reason and f"Estimating by {self.method}: {self.effort.reason}."
@@ -174,7 +184,10 @@ class NetworkProblem(Problem):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_solvers": {}, "_pooled": {}}
 
-    def fingerprint(self) -> str:
+    def fingerprint(self) -> str | None:
+        if self._counted:  # then the draws depend on the experiments, and on their functions
+            content = study_digest(self.spec)
+            return content and digest(content, self.drawn_for)
         settings = self.spec.model_dump(
             include={
                 "perturbation",
@@ -238,25 +251,52 @@ class NetworkProblem(Problem):
                 self._pooled[measure] = PooledShares(simulate, self._typical(), self.spec.precision)
         return self._pooled[measure]
 
-    def _markers(self, levels: Ints, pooled: bool) -> dict[str, Any]:
-        data = {}
+    def _markers(self, levels: Ints, pooled: bool, only: Collection[str] = ()) -> dict[str, Any]:
+        data: dict[str, Any] = {}
         for k in range(self._first_marker, len(self._measures)):
+            key = f"marker {k}"
+            if only and key not in only:
+                continue
             floor: Floats | float = 1e-14
             if pooled:
-                share, error = self._pooled_shares(k)(levels)
-                data[f"{ERROR_OF}marker {k}"] = error
+                share, error, noise = self._pooled_shares(k)(levels)
+                data |= {ERROR_OF + key: error, NOISE_OF + key: noise.astype(np.float32)}
                 floor = error.clip(max=0.01)
             else:
                 share = self.means(k, levels).value
             # Flips reach every state, so no count is impossible, however the mean was rounded.
-            data[f"marker {k}"] = share.clip(floor, 1 - floor)
+            data[key] = share.clip(floor, 1 - floor)
         return data
+
+    def _log_likelihood(self, levels: Ints) -> Floats:
+        """Of the markers' results that the models are drawn for."""
+        trials = (self.catalogue.measurements[each.experiment] for each in self._counted)
+        needed = {
+            column for trial in trials if isinstance(trial, Trial) for column in trial.columns
+        }
+        block = Block.of(self._markers(levels, self.simulated, needed))
+        return np.sum([self.catalogue.log_likelihood(block, each) for each in self._counted], 0)
+
+    def _fitting(self, block: int) -> tuple[Ints, Floats]:
+        """Levels and log weights, by rejection control (Liu, Chen and Wong 1998): a model is kept
+        with the chance likelihood / ceiling, and weighed by that ratio where it is above 1."""
+        count = len(self.span(block))
+        rng = np.random.default_rng([self.spec.seed, block, 1])
+        levels, logs = self._draw(0, rng), np.zeros(0)
+        while len(logs) < count:
+            drawn = self._draw(4 * count, rng)
+            over = self._log_likelihood(drawn) - self._ceiling
+            kept = over > -rng.standard_exponential(len(drawn))
+            levels, logs = np.vstack([levels, drawn[kept]]), np.append(logs, over[kept].clip(0))
+        return levels[:count], logs[:count]
 
     def evaluate(self, block: int, source: None) -> Block:
         span = self.span(block)
         levels = self._levels(block)
         log_prior = np.zeros(len(span))
-        if not self.sampled:
+        if self._counted:
+            levels, log_prior = self._fitting(block)
+        elif not self.sampled:
             for chances, own in zip(self._chances, levels.T, strict=True):
                 log_prior += log(chances[own])
         data = self._markers(levels, self.simulated) | ({"levels": levels} if self.sampled else {})
@@ -285,6 +325,7 @@ class NetworkProblem(Problem):
         """Direct tests leave the axes independent, so their posterior can be sampled exactly.
 
         Networks are dear, so a sample serves from the test that made it needed until the next such.
+        Where markers' results leave under half of those draws, they too sift the new ones.
         """
         renewed = self
         current = list(self._chances)
@@ -299,11 +340,25 @@ class NetworkProblem(Problem):
                 tests.append(observation)
                 pairs = zip(current, renewed._chances, strict=True)
                 if prod(1 / (p @ ratio(p, q)) for p, q in pairs) < self.renew_below:
-                    renewed = copy(self)
-                    renewed._chances = list(current)
-                    renewed._pooled = {}
-                    renewed.drawn_for = tuple(tests)
+                    renewed = self._drawn_for(tuple(tests), current)
+        if len(tests) < len(history):
+            fitted = self._drawn_for(history, current)
+            fitted._counted = tuple(each for each in history if each not in tests)
+            logs = np.sort(fitted._log_likelihood(fitted._typical()))
+            if logs[-1] > -np.inf and effective_size(from_logs(logs)) < len(logs) / 2:
+                logs = logs[np.isfinite(logs)]
+                kept = np.exp((logs - logs[:, None]).clip(max=0)).sum(axis=1)
+                tried = min(self.models, TYPICAL_MODELS)
+                fitted._ceiling = logs[kept >= min(tried / MAX_TRIES, kept[0])][-1]
+                return fitted
         return None if renewed is self else renewed
+
+    def _drawn_for(self, history: History, chances: list[Floats]) -> "NetworkProblem":
+        renewed = copy(self)
+        renewed.drawn_for = history
+        renewed._chances = list(chances)
+        renewed._pooled = {}
+        return renewed
 
 
 def solver(

@@ -26,6 +26,8 @@ COARSE_BINS = 8
 """Fewer bins lose over a twentieth of what a normal reading tells."""
 ERROR_OF = "error of "
 """Before a column's key in `Block.data`, it holds the standard errors of simulated chances."""
+NOISE_OF = "noise of "
+"""Likewise, as (models, replicates): each replicate of such a chance, less the chance."""
 
 
 def apportioned(shares: Floats, sizes: Sequence[int] | Ints) -> Iterator[Ints]:
@@ -135,6 +137,11 @@ class Trial(Measurement):
 
     def chances(self, block: Block) -> Floats:
         return row_products([arm.chances(block) for arm in self.arms])
+
+    @property
+    def columns(self) -> set[str]:
+        """The keys in `Block.data` of the events that it measures."""
+        return {column for arm in self.arms for column in (arm.columns or {}).values()}
 
     def _reached(self, outcome: Outcome) -> Iterator[tuple[Arm, float, int]]:
         assert isinstance(outcome, tuple)

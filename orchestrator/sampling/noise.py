@@ -4,13 +4,16 @@ Models share their random numbers, so their errors do not average out over the c
 of trajectories are independent, though: each gives one replicate of every class mean.
 """
 
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from mocu.arrays import Floats
+from mocu.arrays import Floats, ratio
 from mocu.engine.posterior import Posterior
 from mocu.engine.shard import WeightedBlock
+from mocu.experiments.trials import NOISE_OF, Trial
 from mocu.sampling.weights import standard_error
 
 
@@ -57,3 +60,24 @@ def noise_errors(posterior: Posterior) -> tuple[Floats, Floats, Floats]:
     gap = standard_error((noise - noise[robust]).T) + (bound + bound[robust]) / 2
     gap[robust] = 0.0
     return own, gap, bound
+
+
+def noise_of_markers(change: Floats, held: WeightedBlock) -> Floats:
+    """(replicates, models, experiments): how each replicate of the simulated chances that trials
+    measure would move each model's gain, to first order.
+
+    change: (results, width + 1), the fall in cost that each result brings, as a form on (row, 1).
+    """
+    block, catalogue = held.block, held.workload.catalogue
+    wide = np.column_stack([block.rows, np.ones(len(block))])
+    noise = np.zeros((block.data["noise"].shape[2], len(block), len(catalogue.measurements)))
+    for k, results in enumerate(pairwise(catalogue.first_result)):
+        if not isinstance(trial := catalogue.measurements[k], Trial):
+            continue
+        for column in sorted(c for c in trial.columns if NOISE_OF + c in block.data):
+            chance = block.data[column]
+            step = 1e-3 * np.minimum(chance, 1 - chance)
+            moved = trial.chances(replace(block, data={**block.data, column: chance + step}))
+            forms = (moved - trial.chances(block)).T @ change[slice(*results)]
+            noise[..., k] += block.data[NOISE_OF + column].T * ratio(np.vecdot(forms, wide), step)
+    return noise

@@ -1,6 +1,7 @@
 """The shared experiments on a network, against sums over the twin's steady states."""
 
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy.stats import betabinom, binom, nbinom, norm, poisson
 
 import mocu
 from mocu.experiments import overdispersion
+from mocu.sampling.noise import noise_of_markers
 from tests.networks import twin
 
 EDGES = [(0, 1, 1), (1, 2, 1), (3, 2, 1), (2, 3, -1), (0, 3, 1), (3, 0, -1), (1, 1, -1)]
@@ -130,6 +132,21 @@ def test_a_renewed_sample_keeps_the_markers_results(tmp_path):
         assert found.effective_models > 100
 
 
+@pytest.mark.parametrize("method", ["exact", "simulation"])
+def test_a_sample_is_drawn_again_for_a_marker_that_few_models_fit(method):
+    keys = {"binomial": "g1 & !g2", "sizes": 300}
+    chances = shares(ON[1] & ~ON[2])
+    weights = binom.pmf(count := round(300 * chances.max()), 300, chances)
+    assert weights.sum() ** 2 / (weights @ weights) < 2.5
+    with mocu.Campaign.start(study(keys, samples=100, method=method), actors=0) as lab:
+        lab.tell("assay", count)
+        found = lab.advice()
+    assert found.effective_models > 75
+    for (name, cost), truth in zip(found.operators.items(), weights @ COSTS, strict=True):
+        error = found.operator_errors[name]
+        assert cost == approx(truth / weights.sum(), abs=4 * error + 1e-3)
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
@@ -209,3 +226,16 @@ def test_a_simulated_marker_still_tells_different_models_apart():
     truth, found = (next(e for e in r.experiments if e.name == "assay") for r in (exact, simulated))
     assert truth.gain > 0.01
     assert found.gain == approx(truth.gain, abs=4 * found.standard_error)
+
+
+def test_the_noise_of_a_marker_moves_gains_as_its_replicates_would():
+    asked = study({"binomial": "g1", "sizes": 20}, method="simulation")
+    problem = mocu.load(asked).problem()
+    block = problem.evaluate(0, None)
+    change = np.random.default_rng(0).standard_normal((problem.catalogue.first_result[-1], 3))
+    found = noise_of_markers(change, SimpleNamespace(block=block, workload=problem))
+    falls = change[-21:] @ np.column_stack([block.rows, np.ones(len(block))]).T
+    share, noise = block.data["marker 1"], block.data["noise of marker 1"][:, 0] / 100
+    moved = binom.pmf(counts(20), 20, share + noise) - binom.pmf(counts(20), 20, share)
+    assert found[0, :, -1] == approx(100 * (moved * falls).sum(axis=0), rel=0.05, abs=1e-4)
+    assert found[..., -1].any() and not found[..., :-1].any()
