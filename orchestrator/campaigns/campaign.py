@@ -55,7 +55,8 @@ class Campaign:
         self._ledger = Ledger()
         self._lock = threading.RLock()
         self._observations: dict[int, Observation] = {}
-        """Of the events that have been needed so far, by their numbers."""
+        """The results in force, by number, among the first `_parsed` events."""
+        self._parsed = 0
 
     @classmethod
     def start(
@@ -203,9 +204,9 @@ class Campaign:
     def undo(self, number: int | None = None) -> Event:
         """Withdraw the last entry in force, or the one with this number, and return it."""
         with self._writing() as events:
-            in_force = self._ledger.in_force
-            wanted = max(in_force, default=0) if number is None else number
-            if not isinstance(wanted, Integral) or (old := in_force.get(wanted)) is None:
+            latest = max((event.number for event in self._ledger.in_force()), default=0)
+            wanted = latest if number is None else number
+            if not isinstance(wanted, Integral) or (old := self._ledger.find(int(wanted))) is None:
                 entry = "nothing" if number is None else f"no entry {number!r}"
                 raise InputError(f"there is {entry} to undo.")
             events.append(_undoing(old, self._ledger.last + 1))
@@ -236,7 +237,7 @@ class Campaign:
         Where no advice can be given it still has the history, and `no_advice` says why.
         """
         with self._current():
-            events = list(self._ledger.in_force.values())
+            events = self._ledger.in_force()
             try:
                 state = self._history(), self._ruled_out(), self._pending()
                 return status_of(self._engine, self._model, self.study.design, events, *state, full)
@@ -332,18 +333,23 @@ class Campaign:
 
     def _observed(self, event: Event) -> Observation:
         """What a stored event stands for. A stricter version may refuse it."""
-        if event.number not in self._observations:
-            self._problem  # noqa: B018 - its errors are not the entry's
-            with self._explained(), located(f"entry {event.number}"):
-                self._observations[event.number] = (
-                    self._parse(event.experiment, event.outcome)
-                    if event.kind == "result"
-                    else self._begun(event.experiment)
-                )
-        return self._observations[event.number]
+        self._problem  # noqa: B018 - its errors are not the entry's
+        with self._explained(), located(f"entry {event.number}"):
+            if event.kind == "result":
+                return self._parse(event.experiment, event.outcome)
+            return self._begun(event.experiment)
 
     def _history(self) -> History:
-        return tuple(map(self._observed, self._ledger.of_kind("result")))
+        alike: dict[tuple[str, str | None], Observation] = {}
+        for event in self._ledger.events[self._parsed :]:
+            if event.kind == "undo":
+                self._observations.pop(event.refers_to or 0, None)
+            elif event.kind == "result" and self._ledger.find(event.number):
+                if (texts := (event.experiment, event.outcome)) not in alike:
+                    alike[texts] = self._observed(event)
+                self._observations[event.number] = alike[texts]
+            self._parsed = event.number
+        return tuple(self._observations.values())
 
     def _pending(self) -> History:
         return tuple(map(self._observed, self._ledger.of_kind("begin")))
@@ -371,13 +377,14 @@ class Campaign:
             unwritten = Ledger()
             new: list[tuple[Told, Observation]] = []
             done = set(map(self._one_shot, set(self._history())))
-            under_way = ledger.of_kind("begin")
+            under_way = {event: self._observed(event) for event in ledger.of_kind("begin")}
+            time = now()
             for each, observation in zip(told, parsed, strict=True):
                 name, outcome = self._problem.catalogue.texts(observation)
-                ended = self._ended_by(observation, under_way)
+                ended = self._ended_by(observation, under_way) if under_way else None
                 event = Event(
                     number=ledger.last + len(events) + 1,
-                    time=now(),
+                    time=time,
                     kind="result",
                     experiment=name,
                     outcome=outcome,
@@ -395,7 +402,7 @@ class Campaign:
                     if run and run in done and not again and not ended:
                         raise _not_repeatable(run)
                 if ended:
-                    under_way.remove(ended)
+                    del under_way[ended]
                 done.add(run)
                 unwritten.apply(event)
                 events.append(event)
@@ -406,13 +413,15 @@ class Campaign:
                     ledger.require_new_import(events)
         return len(events)
 
-    def _ended_by(self, result: Observation, under_way: Sequence[Event]) -> Event | None:
+    def _ended_by(
+        self, result: Observation, under_way: Mapping[Event, Observation]
+    ) -> Event | None:
         """The earliest of those with the result's settings, and then with the nearest size."""
         experiment = self._problem.catalogue.experiment
         run = experiment(result)
         apart = {}
-        for event in under_way:
-            begun = experiment(self._observed(event))
+        for event, observation in under_way.items():
+            begun = experiment(observation)
             same_offer = run.offer is not None and begun.offer is run.offer
             if begun.name == run.name or (
                 same_offer and begun.variant.values == run.variant.values
@@ -455,16 +464,15 @@ class Campaign:
             for event in journal.news():
                 old.apply(event)
         catalogue = self._problem.catalogue
-        in_force = old.in_force
         offered = {experiment.name for experiment in self._problem.experiments}
         new: list[tuple[Told, Observation]] = []
         with self._writing() as events:
             for event in old.events:
                 place = f"{path}: entry {event.number}"
                 with located(place):
-                    if event.number in in_force and event.kind == "begin":
+                    if old.find(event.number) and event.kind == "begin":
                         self._begun(event.experiment)
-                    if event.number in in_force and event.kind == "result":
+                    if old.find(event.number) and event.kind == "result":
                         observation = self._parse(event.experiment, event.outcome)
                         new.append(
                             (Told(event.experiment, event.outcome, None, place), observation)

@@ -7,7 +7,8 @@ a checksum of the study with its files, and another of all events, and every rea
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -21,6 +22,8 @@ from mocu.inputs.text import is_campaign
 FORMAT = 2
 APPLICATION = int.from_bytes(b"MOCU")
 WAIT_SECONDS = 600
+KINDS = ("result", "begin", "rule-out")
+"""Of the events that can be undone."""
 
 _FORMAT_1 = f"""
 PRAGMA application_id = {APPLICATION};
@@ -35,7 +38,7 @@ _TO_FORMAT_2 = (
     f"ALTER TABLE study ADD COLUMN implied TEXT NOT NULL DEFAULT '{FORMAT_1_IMPLIED}'",
     "ALTER TABLE events ADD COLUMN ends INTEGER",
     "CREATE TABLE checksums (study TEXT NOT NULL, events TEXT NOT NULL)",
-    "INSERT INTO checksums VALUES ('', '')",
+    f"INSERT INTO checksums VALUES ('', '{sha256().hexdigest()}')",
 )
 _NOT_DAMAGE = (
     sqlite3.SQLITE_BUSY,
@@ -88,17 +91,20 @@ def _explained(path: Path | None) -> Iterator[None]:
         raise damaged(path, f"{error!s:.100}") from None
 
 
-def _chained(checksum: str, events: Iterable[Event]) -> str:
-    for event in events:
-        checksum = sha256(json.dumps([checksum, *event], default=repr).encode()).hexdigest()
-    return checksum
+def _event_bytes(events: list[Event]) -> bytes:
+    """The same however a journal is cut into lists."""
+    return f"{json.dumps(events, default=repr)[1:-1]}, ".encode() if events else b""
 
 
 def _study_checksum(contents: str, implied: str, files: Iterable[Part]) -> str:
-    checksum = sha256(json.dumps([contents, implied]).encode())
-    for name, number, content in files:
-        checksum.update(json.dumps([name, number, len(content)]).encode())
-        checksum.update(content)
+    """Each part is hashed while the next is read and written."""
+    checksum = sha256()
+    with ThreadPoolExecutor(1) as thread:
+        hashed = thread.submit(checksum.update, json.dumps([contents, implied]).encode())
+        for name, number, content in files:
+            hashed.result()
+            checksum.update(json.dumps([name, number, len(content)]).encode())
+            hashed = thread.submit(checksum.update, content)
     return checksum.hexdigest()
 
 
@@ -111,7 +117,8 @@ class Journal:
         """See `Packed`."""
         self.checksum = ""
         """Of the study and its files. No event changes it, and neither does a conversion."""
-        self._read, self._events_checksum = 0, ""
+        self._read = 0
+        self._events_hash = sha256()
         target = f"{path.absolute().as_uri()}?mode=rw" if path else ":memory:"
         with _explained(path):
             self._db = sqlite3.connect(
@@ -136,10 +143,8 @@ class Journal:
             with journal._reading():
                 journal._require_whole(path)
                 journal._read_study(folder)
-        except BaseException as error:
+        except BaseException:
             journal.close()
-            if isinstance(error, UnicodeDecodeError):  # of SQLite's message, which quotes the file
-                raise damaged(path, "its tables cannot be read") from None
             raise
         return journal
 
@@ -149,13 +154,13 @@ class Journal:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         """All that is read in the block belongs to one moment."""
-        with _explained(self.path):
-            if self._db.in_transaction:
+        with _explained(self.path), nullcontext() if self._db.in_transaction else self._db:
+            try:
+                if not self._db.in_transaction:
+                    self._db.execute("BEGIN")
                 yield
-                return
-            with self._db:
-                self._db.execute("BEGIN")
-                yield
+            except UnicodeDecodeError:  # of a column's name, or of a message that quotes one
+                raise damaged(self.path, "its tables cannot be read") from None
 
     def _require_whole(self, path: Path) -> None:
         if self._pragma("application_id") != APPLICATION:
@@ -168,7 +173,9 @@ class Journal:
         missing = self._pragma("page_count") * self._pragma("page_size") - path.stat().st_size
         if missing > 0:
             raise damaged(path, f"its last {missing:,} bytes are missing")
-        if self._db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+        # From format 2 the checksums cover what is read, which leaves what is written to.
+        check = "PRAGMA integrity_check" if version == 1 else "PRAGMA integrity_check(events)"
+        if self._db.execute(check).fetchone() != ("ok",):
             raise damaged(path, "it fails SQLite's check")
 
     def _read_study(self, folder: Path | None) -> None:
@@ -179,11 +186,18 @@ class Journal:
                 self.contents, self.implied = contents, implied
             case _:
                 raise damaged(self.path, "it holds no study")
-        query = "SELECT CAST(name AS TEXT), part, CAST(bytes AS BLOB) FROM files ORDER BY name, 2"
+        query = "SELECT name, part, bytes FROM files ORDER BY name, part"
         with closing(self._db.execute(query)) as rows:
-            files = written(rows, folder) if folder else rows
-            self.checksum = _study_checksum(self.contents, self.implied, files)
+            files = map(self._checked, rows)
+            self.checksum = _study_checksum(
+                self.contents, self.implied, written(files, folder) if folder else files
+            )
         self._require_checksum("study", self.checksum)
+
+    def _checked(self, part: Part) -> Part:
+        if tuple(map(type, part)) != (str, int, bytes):
+            raise damaged(self.path, "its files cannot be read")
+        return part
 
     def _require_checksum(self, of: str, found: str) -> None:
         if self._pragma("user_version") == 1:
@@ -226,12 +240,14 @@ class Journal:
                 "SELECT * FROM events WHERE number > ? ORDER BY 1", [self._read]
             )
             events = [Event(*row) for row in rows]
-            checksum = _chained(self._events_checksum, events)
-            self._require_checksum("events", checksum)
+            hashed = self._events_hash.copy()
+            hashed.update(_event_bytes(events))
+            self._require_checksum("events", hashed.hexdigest())
         for number, event in enumerate(events, self._read + 1):
-            if event.number != number or event.kind not in ("result", "begin", "rule-out", "undo"):
+            if event.number != number or event.kind not in (*KINDS, "undo"):
                 raise damaged(self.path, f"entry {number} is missing")
-        self._read, self._events_checksum = self._read + len(events), checksum
+        self._read += len(events)
+        self._events_hash = hashed
         return events
 
     @contextmanager
@@ -253,8 +269,9 @@ class Journal:
                     self._db.execute(statement)
                 self._db.execute("UPDATE checksums SET study = ?", [self.checksum])
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", events)
-            checksum = _chained(self._events_checksum, events)
-            self._db.execute("UPDATE checksums SET events = ?", [checksum])
+            hashed = self._events_hash.copy()
+            hashed.update(_event_bytes(events))
+            self._db.execute("UPDATE checksums SET events = ?", [hashed.hexdigest()])
 
     def close(self) -> None:
         self._db.close()

@@ -1,6 +1,6 @@
 """What a journal adds up to: the events in force, and whether a new result may join them."""
 
-from mocu.campaigns.journal import Event
+from mocu.campaigns.journal import KINDS, Event
 from mocu.errors import InputError
 
 
@@ -8,8 +8,7 @@ class Ledger:
     def __init__(self) -> None:
         self.events: list[Event] = []
         """All of them. The one with the number n is at n − 1."""
-        self._not_undone: dict[int, Event] = {}
-        self._ended: set[int] = set()
+        self._in_force: dict[str, dict[int, Event]] = {kind: {} for kind in KINDS}
         self._ids: dict[str, Event] = {}
 
     @property
@@ -19,22 +18,31 @@ class Ledger:
     def apply(self, event: Event) -> None:
         self.events.append(event)
         if event.kind != "undo":
-            self._not_undone[event.number] = event
-            self._ended.add(event.ends or 0)
+            self._in_force[event.kind][event.number] = event
+            if event.ends:
+                self._in_force["begin"].pop(event.ends, None)
             if event.id is not None:
                 self._ids[event.id] = event
-        elif old := self._not_undone.pop(event.refers_to or 0, None):
-            self._ended.discard(old.ends or 0)
+        elif old := self.find(event.refers_to):
+            del self._in_force[old.kind][old.number]
+            if old.ends:
+                begun = self._in_force["begin"] | {old.ends: self.events[old.ends - 1]}
+                self._in_force["begin"] = dict(sorted(begun.items()))
             if old.id is not None:
                 self._ids.pop(old.id, None)
 
-    @property
-    def in_force(self) -> dict[int, Event]:
-        """By number, those that no undo has withdrawn and no result has ended."""
-        return {k: event for k, event in self._not_undone.items() if k not in self._ended}
+    def find(self, number: int | None) -> Event | None:
+        """The event with this number, unless an undo has withdrawn it or a result ended it."""
+        for own in self._in_force.values():
+            if number in own:
+                return own[number]
+        return None
+
+    def in_force(self) -> list[Event]:
+        return sorted(event for own in self._in_force.values() for event in own.values())
 
     def of_kind(self, kind: str) -> list[Event]:
-        return [event for event in self.in_force.values() if event.kind == kind]
+        return list(self._in_force[kind].values())
 
     def is_retry(self, new: Event, unwritten: "Ledger") -> bool:
         """Whether a result with this id is in force. An undo frees an id."""
@@ -47,7 +55,7 @@ class Ledger:
         return old is not None
 
     def require_no_slip(self, new: Event) -> None:
-        last = next((e for e in reversed(self._not_undone.values()) if e.kind == "result"), None)
+        last = next(reversed(self._in_force["result"].values()), None)
         if last and (last.experiment, last.outcome) == (new.experiment, new.outcome):
             raise InputError(
                 f"the last result was also {new.experiment!r}: {new.outcome}. Nothing was "
@@ -62,7 +70,7 @@ class Ledger:
                 imports.setdefault(event.refers_to, []).append(event)
         told = _rows([event for event in new if event.id is None])
         for events in imports.values():
-            kept = [event for event in events if event.number in self._not_undone]
+            kept = [event for event in events if event.number in self._in_force["result"]]
             for rows in map(_rows, (events, kept) if kept else ()):
                 if rows == told[: len(rows)]:
                     raise InputError(

@@ -9,6 +9,7 @@ from mocu.experiments.catalogue import Catalogue
 from mocu.inputs.tables import DataTable
 
 _COLUMNS = ("experiment", "test"), ("outcome", "result")
+_DIGIT = re.compile(r"\d")
 _PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+")
 _ASSIGNED_COMMA = re.compile(r"(=\s*[-+−]?\d+),(?!\d{3}\b)(?=\d)")
 """The decimal comma of `hours=7,5`. Before three digits it might part thousands."""
@@ -38,6 +39,8 @@ def told_in(given: object, catalogue: Catalogue) -> tuple[str, list[Told]]:
 
     numbers = []
     for row, (experiment, outcome) in enumerate(zip(experiments, outcomes, strict=True)):
+        if not _DIGIT.search(outcome) and "," not in experiment:
+            continue
         # `1,2` or `10%` may be an outcome's name, or a list.
         as_written = is_understood(experiment, outcome)
         if not as_written:

@@ -84,7 +84,9 @@ def test_every_import_is_declared():
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module.partition(".")[0])
     homes = packages_distributions()
-    needed = {normal(homes[name][0]) for name in imported - {"mocu", *sys.stdlib_module_names}}
+    needed = {
+        normal(homes.get(name, [name])[0]) for name in imported - {"mocu", *sys.stdlib_module_names}
+    }
     assert needed - set(map(normal, declared)) == set()
 
 
