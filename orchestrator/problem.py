@@ -57,7 +57,7 @@ class Problem(Workload):
     sampled: bool = False
     """The models are random draws, so results are estimates with Monte Carlo error."""
     correlated: bool = False
-    """Draws are not independent. Those that are related share a number in `data["ancestor"]` or,
+    """Draws are not independent. Those that are related share a number in `data[ANCESTOR]` or,
     without that, a block."""
     bootstrapped: bool = False
     """Each block comes from another bootstrap fit, so that their differences are the error."""

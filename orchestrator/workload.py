@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from mocu.arrays import Floats
 
+ANCESTOR = "ancestor of the model"
+"""The key in `Block.data` of a number that related draws share."""
 BLOCK_BYTES = 1 << 24
 BLOCK_SECONDS = (0.01, 5.0)
 """A block should take long enough to hide its overhead, and be little to lose in a crash."""

@@ -73,14 +73,16 @@ def _peak(height: Callable[[Floats], Floats], starts: Floats) -> Floats:
 
 
 def _mode(problem: PythonProblem, posterior: Posterior) -> Columns:
-    prior, starts = problem.prior, problem.particles
-    if not problem.sampled or not prior.dimension:
+    prior = problem.prior
+    if problem.listed or not prior.dimension:
         return _heaviest(posterior)
 
     def height(scores: Floats) -> Floats:
         return prior.log_density(prior.at(scores)) + problem.log_evidence(scores, posterior.history)
 
-    if starts is None:
+    if problem.particles:
+        starts = problem.particles.scores
+    else:
         starts = np.random.default_rng([problem.seed, 4]).standard_normal((PILOT, prior.dimension))
     return prior.at(_peak(height, starts)[None])
 

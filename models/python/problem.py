@@ -36,7 +36,7 @@ class PythonProblem(ParametricProblem):
             code=spec.functions,
         )
         self.reported = self._quantities("report", spec.report)
-        if spec.mode and self.sampled:
+        if spec.mode and not self.listed:
             with located("mode"):
                 self.prior.log_density(dict(self.pilot))
         self._decide(spec)

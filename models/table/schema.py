@@ -9,7 +9,9 @@ from mocu.engine.posterior import Posterior
 from mocu.experiments.schema import FAMILIES, ExperimentKeys
 from mocu.inputs.schema import ParameterGroups, TableFile, TableSource, listed
 from mocu.problem import Problem
+from mocu.reports.document import Text
 from mocu.results import Findings, Plan
+from mocu.sampling.evppi import evppi
 from mocu.study import DecisionModel, WithMeasuringCode
 
 
@@ -74,7 +76,9 @@ class TableModel(WithMeasuringCode, DecisionModel):
     population: Annotated[float, Field(gt=0)] = 1.0
     """Multiplies every cost."""
     sampled: bool | None = None
-    """Whether rows are random draws. By default, a long table without weights is."""
+    """Whether rows are random draws. They are, unless they show a design or have a `label`."""
+    independent: bool = False
+    """A promise that draws are independent, though they seem to repeat or to form a chain."""
     experiments: list[TableExperiment] = []
     """What is on offer."""
     evppi: ParameterGroups = []
@@ -112,8 +116,4 @@ class TableModel(WithMeasuringCode, DecisionModel):
 
         problem = posterior.problem
         assert isinstance(problem, TableProblem)
-        if not problem.evppi:
-            return Findings({})
-        from mocu.sampling.evppi import evppi  # it loads scipy
-
-        return Findings({}, evppi=evppi(posterior, problem.evppi))
+        return Findings({}, list(map(Text, problem.notes)), evppi(posterior, problem.evppi))

@@ -24,7 +24,7 @@ LATER_KEYS: dict[str, dict[str, Any]] = {
     "knowledge-network": _CODE,
     "knowledge-network.experiments": _TRIAL | {"observe": None},
     "python.experiments": _TRIAL,
-    "table": _CODE | {"sheet": None, "decimal": None, "header": None},
+    "table": _CODE | {"sheet": None, "decimal": None, "header": None, "independent": False},
     "table.experiments": _TRIAL,
 }
 """By place: `design`, a kind, or a kind and the keys that lead to a table within it."""

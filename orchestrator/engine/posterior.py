@@ -37,17 +37,22 @@ class Posterior:
         self, problem: Problem, shards: Shards, backend: Backend, history: History, tie: float
     ) -> None:
         self.problem, self.backend, self.history, self.tie = problem, backend, history, tie
-        self._shards, self._later = shards, history
+        self.shards, self._later = shards, history
         if problem.drawn_for:
             self._later = tuple((Counter(history) - Counter(problem.drawn_for)).elements())
         self._possible = not history
 
     def reduce(self, query: Query[T]) -> T:
-        answer = self._shards.reduce(query, self._later)
+        answer = self.shards.reduce(query, self._later)
         if answer is None:
             raise ImpossibleHistory("these results are impossible under every model.")
         self._possible = True
         return answer
+
+    @property
+    def is_reweighted(self) -> bool:
+        """Whether any result weighs its models."""
+        return len(self.history) > len(self.problem.drawn_for)
 
     def require_possible(self) -> None:
         if not self._possible:

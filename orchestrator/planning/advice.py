@@ -23,6 +23,7 @@ def advise(
     full: bool = False,
 ) -> Result[Details]:
     problem, adviser = posterior.problem, Adviser(posterior, design, ruled_out, pending)
+    posterior = adviser.posterior
     experiments, plan, errors = adviser.ranked(), adviser.plan(), errors_of(posterior)
     found, operators = findings(posterior, plan), posterior.operators
     evppi = dict(sorted(found.evppi.items(), key=lambda item: -item[1].value))

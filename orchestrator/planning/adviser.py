@@ -21,7 +21,8 @@ from mocu.planning.search import search_size
 from mocu.planning.selection import select
 from mocu.planning.walk import WALK_SECONDS, truths_for, walk
 from mocu.results import Batch, Plan, Ranked
-from mocu.sampling.errors import errors_of, gain_errors, require_enough
+from mocu.sampling.errors import bounded_gain, gain_errors, require_enough
+from mocu.sampling.smoothing import denoised
 from mocu.sampling.weights import standard_error
 
 NEGLIGIBLE = 1e-4
@@ -40,6 +41,7 @@ class Adviser:
         pending: Sequence[Observation] = (),
     ) -> None:
         require_enough(posterior)
+        posterior = denoised(posterior)
         self.posterior, self.design, problem = posterior, design, posterior.problem
         self._under_way = tuple(each.experiment for each in pending)
         self.rules = Rules.of(
@@ -48,6 +50,8 @@ class Adviser:
         self.on_offer = self.rules.allowed(ROOT)[0]
         self._by_cost = design.policy in ("greedy", "dp")
         self._validation = None
+        self._shortfall = 0.0
+        """By how much one step promises more than it achieves."""
         if (problem.sampled or problem.simulated) and self.on_offer.any():
             self._validation = CrossValidation(posterior, self.rules.depth + len(pending))
 
@@ -79,7 +83,7 @@ class Adviser:
         """Those under way, and then the best set to add to them."""
         return Fixed(oracle, self.rules, self._under_way, self._set_on(oracle, size).members)
 
-    def _policy_on(self, oracle: Oracle, steps: int | None = None) -> Policy:
+    def _choose_on(self, oracle: Oracle, steps: int | None = None) -> Policy:
         if self._under_way:
             return self._fixed(1, oracle)
         rules = self._rules_on(oracle)
@@ -87,12 +91,13 @@ class Adviser:
         return select(self.design, oracle, rules.within(steps) if steps else rules, share)
 
     @cached_property
-    def _policy(self) -> Policy:
-        return self._policy_on(self._oracle)
+    def policy(self) -> Policy:
+        """As chosen on all the draws."""
+        return self._choose_on(self._oracle)
 
     @cached_property
     def _first(self) -> int:
-        if isinstance(policy := self._policy, Fixed):
+        if isinstance(policy := self.policy, Fixed):
             return policy.added[0] if policy.added else STOP
         return first_step(policy)
 
@@ -118,7 +123,7 @@ class Adviser:
             ):
                 # It is advised only for what may follow it, so that must be counted.
                 achieved = self._validated(
-                    partial(self._policy_on, steps=min(3, int(self.rules.longest))), True
+                    partial(self._choose_on, steps=min(3, int(self.rules.longest))), True
                 )
             return self._unless_proven(achieved)
         return None
@@ -145,8 +150,8 @@ class Adviser:
             return False
         gap = float(np.median(costs[1:] - costs[0]))
         negligible = NEGLIGIBLE * (min(gap, abs(costs[0])) or gap)
-        if self._policy.value is not None:
-            return self._oracle.posterior.mocu - self._policy.value <= negligible
+        if self.policy.value is not None:
+            return self._oracle.posterior.mocu - self.policy.value <= negligible
         if self._hoped[self._first] > negligible or self._under_way:
             return self._oracle.posterior.mocu <= negligible
         # Small steps may still add up, as they do after a stall.
@@ -173,7 +178,7 @@ class Adviser:
 
     @cached_property
     def _achieved(self) -> Achieved:
-        return self._validated(self._policy_on, self._is_dear(self.rules.depth))
+        return self._validated(self._choose_on, self._is_dear(self.rules.depth))
 
     @cached_property
     def _gains(self) -> tuple[Floats, Floats | None, float]:
@@ -189,11 +194,11 @@ class Adviser:
         )
         oracle = self._validation.oracle
         hoped, of_outcomes, _ = own(oracle, oracle)
-        # The true worth lies between what held-out draws achieve and what all of them promise.
-        errors = np.hypot(gain_errors(self.posterior, oracle.posterior), (hoped - gains) / 2)
+        errors = gain_errors(self.posterior, oracle.posterior)
         errors = errors if of_outcomes is None else np.hypot(errors, of_outcomes)
         left = float(np.clip(self.posterior.mocu - fall, 0, self.posterior.mocu))
-        return gains.clip(0, left), errors, left
+        self._shortfall = float((hoped - gains)[self.on_offer].mean())
+        return *bounded_gain(self.posterior, gains, hoped, errors, left), left
 
     def ranked(self) -> tuple[Ranked, ...]:
         """The experiments on offer, by remaining MOCU plus weighted price."""
@@ -221,14 +226,18 @@ class Adviser:
 
     def _worth(self, achieved: Achieved) -> tuple[float, float, float]:
         """The gain, its error and the price of a policy."""
-        error = np.hypot(achieved.gain_error[-1], errors_of(self.posterior).choice)
-        if self.posterior.problem.simulated and (errors := self._gains[1]) is not None:
-            error = np.hypot(error, errors[self.on_offer].max())
-        gain = np.clip(achieved.gain[-1], 0, self.posterior.mocu)
+        error, of_one_step = achieved.gain_error[-1], self._gains[1]
+        if self.posterior.problem.simulated and of_one_step is not None:
+            error = np.hypot(error, of_one_step[self.on_offer].max())
+        # Each step loses about as much to the noise of its choice as the first does.
+        promised = achieved.gain[-1] + self._shortfall * (len(achieved.gain) - 1)
+        gain, error = bounded_gain(
+            self.posterior, achieved.gain[-1], promised, error, self.posterior.mocu
+        )
         return float(gain), float(error), float(achieved.price[-1])
 
     def plan(self) -> Plan:
-        posterior, policy, step = self.posterior, self._policy, self.next_step()
+        posterior, policy, step = self.posterior, self.policy, self.next_step()
         gain, error, price = 0.0, None, 0.0
         if step is None:
             policy = Fixed(Oracle(posterior), self.rules, self._under_way, ())
@@ -242,10 +251,10 @@ class Adviser:
             gain = max(0.0, posterior.mocu - float(followed.mocu[:, -1].mean()))
             error = None if followed.exact else float(standard_error(followed.mocu[:, -1]))
             price = float(followed.price[:, -1].mean())
-        approximate = self._policy.approximate
+        approximate = self.policy.approximate
         return Plan(
             policy=self.design.policy,
-            method=self._policy.name if approximate else self.design.policy,
+            method=self.policy.name if approximate else self.design.policy,
             approximate=approximate,
             steps=min(1, self.rules.depth) if self._under_way else self.rules.depth,
             first=step.full_name if step else None,
@@ -255,7 +264,7 @@ class Adviser:
             expected_price=price,
             standard_error=error,
             tree=tree_of(policy, posterior.mocu)
-            if self._policy.deterministic and not self._under_way
+            if self.policy.deterministic and not self._under_way
             else None,
         )
 

@@ -111,7 +111,7 @@ class CrossValidation:
         whole = self.posterior
         if not whole.problem.sampled or (self._depth < 2 and self._count > MANY_DRAWS):
             return None
-        if (found := smoothing(whole, self._count)) is None:
+        if (found := smoothing(whole)) is None:
             return None
         raw, smooth = self._split(self._few, None), self._split(self._few, found)
         lead = _mean(raw, self._root_gains) - _mean(smooth, self._root_gains) - whole.tie

@@ -16,6 +16,7 @@ from mocu.engine.shard import WeightedBlock
 from mocu.errors import NoAdvice
 from mocu.reports.document import Text
 from mocu.sampling.estimates import Moments, moments
+from mocu.sampling.held_out import Shifted
 from mocu.sampling.noise import noise_errors
 from mocu.sampling.weights import standard_error
 
@@ -23,6 +24,7 @@ UNMIXED = 1e-4
 """A bound on the bias above this, as a share of the cost range, is worth telling the user about."""
 MIN_EFFECTIVE = 15
 """Results that leave fewer effective models leave no honest error either."""
+MIN_CLUSTERS = 4
 MAX_RIVALS = 300
 
 
@@ -55,7 +57,8 @@ def _now(posterior: Posterior) -> Floats:
 _found: WeakKeyDictionary[Posterior, Moments] = WeakKeyDictionary()
 
 
-def _of_costs(posterior: Posterior) -> Moments:
+def cost_moments(posterior: Posterior) -> Moments:
+    """Of the regret, then of each operator's cost, then of each one's gap from the robust one."""
     if posterior not in _found:
         count = len(posterior.problem.decision.names)
         _found[posterior] = moments(
@@ -68,15 +71,18 @@ def effective_draws(posterior: Posterior) -> float:
     """How many independent, equally weighted draws would give the costs as precisely."""
     if not posterior.problem.correlated:
         return posterior.effective_models
-    return float(_of_costs(posterior).effective.min())
+    return float(cost_moments(posterior).effective.min())
 
 
 def require_enough(posterior: Posterior) -> None:
     """Raise where the results have left too few of the drawn models to advise from."""
     problem = posterior.problem
-    if not problem.sampled or len(problem.drawn_for) == len(posterior.history):
+    if not problem.sampled or not (posterior.history or problem.correlated):
         return
-    if (count := effective_draws(posterior)) < min(MIN_EFFECTIVE, problem.models / 4):
+    count = effective_draws(posterior)
+    if problem.correlated and (clusters := cost_moments(posterior).clusters.min()) < MIN_CLUSTERS:
+        count = min(count, clusters)
+    if count < (min(MIN_EFFECTIVE, problem.models / 4) if posterior.history else 2):
         raise NoAdvice(
             f"the results leave only {count:.2g} of the {problem.models:,} sampled models "
             f"effective, so any advice would be noise. {problem.when_depleted}"
@@ -104,9 +110,13 @@ def errors_of(posterior: Posterior) -> Errors:
         return Errors()
     errors, effective, notes = np.zeros(1 + 2 * count), None, []
     if problem.sampled:
-        found = _of_costs(posterior)
+        found = cost_moments(posterior)
         errors, effective = found.standard_error.copy(), float(found.effective.min())
     mocu, costs, gaps = float(errors[0]), errors[1 : 1 + count], errors[1 + count :]
+    if isinstance(posterior, Shifted):
+        of_robust = posterior.errors[:, [posterior.means.argmin()]]
+        gaps = np.linalg.norm(posterior.errors - of_robust, axis=0)
+        costs = np.hypot(costs[posterior.reference], np.linalg.norm(posterior.errors, axis=0))
     if problem.known and problem.known.mocu_error is not None:
         mocu = problem.known.mocu_error
     if problem.simulated:
@@ -157,4 +167,18 @@ def gain_errors(posterior: Posterior, decider: Posterior) -> Floats:
     if problem.simulated:
         *each, bound = posterior.mean(partial(_noise_of_gains, change)).reshape(-1, len(errors))
         errors = np.hypot(errors, standard_error(np.array(each)) + bound / 2)
-    return np.hypot(errors, errors_of(posterior).choice)
+    return errors
+
+
+def bounded_gain(
+    posterior: Posterior, held_out: Floats, promised: Floats, error: Floats, limit: float
+) -> tuple[Floats, Floats]:
+    """Gains from 0 to `limit`, and their whole errors, from the sampling errors alone.
+
+    The truth lies between what held-out draws achieve and what all draws promise. And another
+    sample might start from another operator, which matters as far as the choice is ever changed.
+    """
+    choice = np.minimum(errors_of(posterior).choice, error)
+    whole = np.sqrt(error**2 + choice**2 + ((promised - held_out) / 2) ** 2)
+    # A gain below 0 is raised to it, but the top of its interval stays where it was.
+    return held_out.clip(0, limit), (whole + held_out.clip(max=0) / 2).clip(whole / 4)

@@ -19,6 +19,7 @@ from mocu.experiments.measurements import block_levels
 from mocu.problem import Problem
 from mocu.sampling.held_out import CLUSTERS, clusters
 from mocu.sampling.weights import effective_size, weighted_quantiles
+from mocu.workload import ANCESTOR
 
 PILOT = 4096
 
@@ -37,6 +38,8 @@ class Moments(NamedTuple):
     """How many independent, equally weighted models would be as precise."""
     inflation: Floats
     """By how much the correlation within clusters has widened the error."""
+    clusters: Floats
+    """How many independent clusters in effect share the weight, if the models are correlated."""
 
 
 class _BlockSums(NamedTuple):
@@ -56,7 +59,7 @@ def _combine(blocks: dict[int, _BlockSums], problem: Problem) -> Moments:
     shift, (square, first, second) = centre - mean, squares.swapaxes(0, 1) * factor**2
     variance = ratio((scatter + mass * shift**2).sum(axis=0), total)
     error = (second + 2 * shift * first + shift**2 * square).sum(axis=0).clip(0)
-    inflation = np.ones(len(mean))
+    inflation, count = np.ones(len(mean)), np.full(len(mean), np.inf)
     if problem.correlated:
         weights, departures = mass, mass * shift
         if by_cluster[0] is not None:
@@ -65,12 +68,14 @@ def _combine(blocks: dict[int, _BlockSums], problem: Problem) -> Moments:
             weights = weights.sum(axis=0)
         count = effective_size(weights, axis=0)
         between = (departures**2).sum(axis=0) * count / (count - 1).clip(0.5)
-        if problem.bootstrapped:  # the error is that of one block, less its Monte Carlo part
-            between = count * (between - error) + error
+        if problem.bootstrapped:
+            # The error is that of one block. Its Monte Carlo part averages out, but is itself
+            # estimated, so only half of that is taken off.
+            between = count * (between - error / 2)
         inflation = np.sqrt(ratio(between, error * (variance > 1e-24)).clip(1))
     effective = ratio(total**2, square.sum(axis=0)) / inflation**2
     standard_error = ratio(np.sqrt(error), total) * inflation
-    return Moments(mean, np.sqrt(variance), standard_error, effective, inflation)
+    return Moments(mean, np.sqrt(variance), standard_error, effective, inflation, count)
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,7 @@ class _Moments(ByBlock[_BlockSums]):
         values, weights = self.read(held)
         weights = np.broadcast_to(weights, values.shape)
         sums = np.empty((6, len(values)))
-        by_cluster = np.empty((2, CLUSTERS, len(values))) if "ancestor" in held.block.data else None
+        by_cluster = np.empty((2, CLUSTERS, len(values))) if ANCESTOR in held.block.data else None
         groups = None if by_cluster is None else clusters(held)
         for k, (x, w) in enumerate(zip(values, weights, strict=True)):
             offsets, mass = x - x[0], w.sum()

@@ -9,7 +9,6 @@ estimate but cannot raise it.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import hypot
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from mocu.arrays import Floats, Ints, binned, distinct_rows
 from mocu.engine.posterior import Posterior
 from mocu.engine.queries import Scaled
 from mocu.engine.shard import Query, WeightedBlock
-from mocu.sampling.errors import effective_draws, errors_of
+from mocu.sampling.errors import bounded_gain, effective_draws
 from mocu.sampling.estimates import moments
 from mocu.sampling.held_out import Part
 from mocu.sampling.regression import FOLDS, ByFold, Regression
@@ -99,13 +98,10 @@ def _of_sample(posterior: Posterior, group: Sequence[str], count: float) -> Esti
     slopes = [each.slopes(regression.query.features.sizes) for each in equations]
     means = np.array([each.means for each in equations])
     found = moments(posterior, _Gains(regression.query, slopes, means))
-    # The truth lies between what held-out draws achieve and what the fit to all of them promises.
-    error = hypot(
-        found.standard_error[0],
-        (found.mean[1] - found.mean[0]) / 2,
-        errors_of(posterior).choice / 2,
+    gain, error = bounded_gain(
+        posterior, found.mean[0], found.mean[1], found.standard_error.max(), posterior.mocu
     )
-    return Estimate(float(np.clip(found.mean[0], 0, posterior.mocu)), float(error))
+    return Estimate(float(gain), float(error))
 
 
 def evppi(posterior: Posterior, groups: Sequence[Sequence[str]]) -> dict[str, Estimate]:

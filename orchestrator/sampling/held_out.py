@@ -6,7 +6,7 @@ copies or neighbours of each other share a *cluster*, and a cluster is never spl
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mocu.arrays import Bools, Floats, Ints, log
 from mocu.engine.posterior import Posterior
 from mocu.engine.shard import Query, T, WeightedBlock
 from mocu.experiments.likelihoods import Likelihoods
-from mocu.workload import Block
+from mocu.workload import ANCESTOR, Block
 
 CLUSTERS = 60
 """Independent groups of models are pooled into so many. Each number of folds divides it."""
@@ -23,8 +23,8 @@ CLUSTERS = 60
 def clusters(held: WeightedBlock) -> Ints:
     """Each model's cluster: by its ancestor, or its block if that is correlated, or its number."""
     block, problem = held.block, held.workload
-    if "ancestor" in block.data:
-        return block.data["ancestor"] % CLUSTERS
+    if ANCESTOR in block.data:
+        return block.data[ANCESTOR] % CLUSTERS
     if problem.correlated:
         return np.full(len(block), block.start // problem.block_size % CLUSTERS)
     numbers = np.arange(block.start, block.start + len(block))
@@ -98,6 +98,18 @@ class _OfView(Query[T]):
         return self.query.merge(left, right)
 
 
+@dataclass(frozen=True)
+class _OfPrior(Query[T]):
+    query: Query[T]
+    name = "prior"
+
+    def part(self, held: WeightedBlock) -> T:
+        return self.query.part(WeightedBlock(held.workload, held.block))
+
+    def merge(self, left: T, right: T) -> T:
+        return self.query.merge(left, right)
+
+
 class View(Posterior):
     """Planners take it for a posterior. Under a smoother, its MOCU is only the part that the
     measured quantities explain."""
@@ -106,8 +118,29 @@ class View(Posterior):
         self, whole: Posterior, part: Part | None = None, smoother: Smoother | None = None
     ) -> None:
         self.problem, self.backend = whole.problem, whole.backend
-        self.history, self.tie = whole.history, whole.tie
+        self.history, self.tie, self.shards = whole.history, whole.tie, whole.shards
         self._whole, self._part, self._smoother = whole, part, smoother
 
     def reduce(self, query: Query[T]) -> T:
         return self._whole.reduce(_OfView(query, self._part, self._smoother))
+
+
+class Unweighted(View):
+    """The blocks that are still possible, as they were drawn. The shards keep their weights."""
+
+    def reduce(self, query: Query[T]) -> T:
+        return self._whole.reduce(_OfPrior(query))
+
+
+class Shifted(View):
+    """Each operator's costs, moved by a constant, so that their means are better estimates."""
+
+    def __init__(self, whole: Posterior, shift: Floats, reference: int, errors: Floats) -> None:
+        """errors: (replicates, operators), whose root sum of squares is the error of each mean's
+        distance from that of the `reference`, which is not moved."""
+        super().__init__(whole, None, partial(_shifted, shift))
+        self.reference, self.errors = reference, errors
+
+
+def _shifted(shift: Floats, held: WeightedBlock) -> Floats:
+    return held.block.rows + shift

@@ -1,16 +1,16 @@
 """A problem whose models are the values of named parameters under a prior."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
 from math import prod
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from mocu.arrays import Floats, log
+from mocu.arrays import Floats, Ints, log
 from mocu.errors import InputError, located
 from mocu.experiments.experiment import (
     History,
@@ -20,14 +20,15 @@ from mocu.experiments.experiment import (
     experiments_of,
     trial_of,
 )
-from mocu.experiments.measurements import Measurement
+from mocu.experiments.measurements import Measurement, product_levels
 from mocu.experiments.schema import ExperimentKeys
 from mocu.inputs.priors import JointPrior, Prior
 from mocu.inputs.user_code import Code, Columns, Function, count_of, model_text
 from mocu.problem import Problem
-from mocu.sampling.particles import anneal, metropolis
+from mocu.sampling.draws import MIN_DRAWS, ancestry_of, are_draws
+from mocu.sampling.particles import Population, anneal, metropolis, total_log_likelihood
 from mocu.sampling.weights import from_logs, resample
-from mocu.workload import Block, ideal_block_size
+from mocu.workload import ANCESTOR, Block, ideal_block_size
 
 SAMPLES = 20_000
 MAX_LISTED = 2**24
@@ -35,6 +36,32 @@ PILOT = 2000
 
 IN_HAND = Observation(-1, 0)
 """Stands for the data that `log_likelihood` describes."""
+
+
+class _File(NamedTuple):
+    """A prior's coordinate that picks one of a file's draws."""
+
+    coordinate: int
+    edges: Floats
+    """The draws' cumulative weights."""
+    ancestors: Ints
+
+
+def _file_of_draws(prior: JointPrior, parameters: Mapping[str, Prior]) -> _File | None:
+    """Of several, the one with the fewest draws, which limits the precision."""
+    names, files = [name for name, each in parameters.items() if each.posterior is not None], []
+    for k, (weights, _) in enumerate(prior.coordinates if names else ()):
+        if weights is None or len(weights) < MIN_DRAWS:
+            continue
+        scores = np.zeros((len(weights), prior.dimension))
+        scores[:, k] = ndtri((weights.cumsum() - weights / 2).clip(1e-15, 1 - 1e-15))
+        drawn = prior.at(scores)
+        columns = [drawn[n] for n in names if drawn[n].dtype.kind != "U" and np.ptp(drawn[n])]
+        if columns and are_draws([x[weights > 1e-12] for x in columns], bool(np.ptp(weights))):
+            ancestry = ancestry_of(values := np.column_stack(columns), len(weights))
+            ancestors = ancestry(values, 0) if ancestry else np.arange(len(weights))
+            files.append(_File(k, weights.cumsum(), ancestors))
+    return min(files, key=lambda file: len(file.edges), default=None)
 
 
 class ParametricProblem(Problem):
@@ -59,7 +86,15 @@ class ParametricProblem(Problem):
     ) -> None:
         self.prior, self.seed, self.code = JointPrior(parameters), seed, code or Code()
         listable = self.prior.finite and prod(self.prior.radices) <= MAX_LISTED
-        self.sampled = samples is not None or not listable
+        self.listed = listable and samples is None
+        """Every model of the prior is evaluated, though those may be a file's draws."""
+        self._file = _file_of_draws(self.prior, parameters)
+        self.sampled = not self.listed or self._file is not None
+        self.correlated = self._file is not None
+        if self._file:
+            self.when_depleted = (
+                "Draw the prior's file again, given the results, or make it longer."
+            )
         self.models = samples or (prod(self.prior.radices) if listable else SAMPLES)
         self.pilot: Columns = self.prior.sample(PILOT, np.random.default_rng([seed, 2]))
         """Typical models, given any data in hand."""
@@ -68,7 +103,7 @@ class ParametricProblem(Problem):
             for name, drawn in self.pilot.items()
             if drawn.dtype.kind == "U"
         }
-        self.particles: Floats | None = None
+        self.particles: Population | None = None
         """Scores that follow the posterior, where the prior's own draws would not do."""
         self._in_hand = None
         if log_likelihood is not None:
@@ -100,14 +135,14 @@ class ParametricProblem(Problem):
         return whole if self.code.vectorized else min(whole, -(-self.models // 32))
 
     def _start_from_data(self) -> None:
-        if self.sampled and self.prior.dimension:
+        if not self.listed and self.prior.dimension:
             self.particles = self._annealed(())
             if self.particles is not None:
-                self.pilot = self.prior.at(self.particles)
+                self.pilot, self.correlated = self.prior.at(self.particles.scores), True
                 return
         else:
             # Of a long list, so many draws only set the bins of outcomes.
-            few = not self.sampled and self.models <= SAMPLES
+            few = self.listed and self.models <= SAMPLES
             rng = np.random.default_rng([self.seed, 3])
             if few:
                 models, weights = self.prior.listed(range(self.models))
@@ -140,31 +175,42 @@ class ParametricProblem(Problem):
 
     def log_evidence(self, scores: Floats, history: History) -> Floats:
         """The log likelihood of the data in hand and of the history, at the prior's scores."""
-        counts = Counter(self._all_data(history))
-        return np.array(list(counts.values()), float) @ self._log_likelihoods(scores, list(counts))
+        return total_log_likelihood(self._log_likelihoods, self._all_data(history), scores)
 
-    def _annealed(self, history: History) -> Floats | None:
+    def _annealed(self, history: History) -> Population | None:
         rng, pool = np.random.default_rng([self.seed, 1]), max(self.models, SAMPLES)
         data = self._all_data(history)
         return anneal(data, self._log_likelihoods, self.prior.dimension, pool, rng)
 
-    def _drawn(self, block: int) -> tuple[Columns, Floats]:
-        """A block's models, and their log prior."""
-        span = self.span(block)
-        if not self.sampled:
-            values, weights = self.prior.listed(span)
-            return values, log(weights) + self._log_in_hand(values)
+    def _drawn(self, block: int) -> tuple[Columns, Floats, Ints | None]:
+        """A block's models, their log prior, and their ancestors if some are related."""
+        span, prior, ancestors = self.span(block), self.prior, None
+        numbers = np.arange(span.start, span.stop)
+        if self.listed:
+            values, weights = prior.listed(span)
+            if self._file:
+                ancestors = self._file.ancestors[
+                    product_levels(numbers, prior.radices, self._file.coordinate)
+                ]
+            return values, log(weights) + self._log_in_hand(values), ancestors
         rng = np.random.default_rng([self.seed, 0, block])
         if self.particles is None:
-            return self.prior.sample(len(span), rng), np.zeros(len(span))
-        start = self.particles[np.arange(span.start, span.stop) % len(self.particles)]
-        target = partial(self.log_evidence, history=self.drawn_for)
-        return self.prior.at(metropolis(start, self.particles, target, rng)), np.zeros(len(span))
+            scores = rng.standard_normal((len(span), prior.dimension))
+        else:
+            population, origins = self.particles.scores, numbers % len(self.particles.scores)
+            target = partial(self.log_evidence, history=self.drawn_for)
+            scores = metropolis(population[origins], population, target, rng)
+            ancestors = self.particles.ancestors[origins]
+        if self._file:
+            row = self._file.edges.searchsorted(ndtr(scores[:, self._file.coordinate]), "right")
+            ancestors = self._file.ancestors.take(row, mode="clip")
+        return prior.at(scores), np.zeros(len(span)), ancestors
 
     def evaluate(self, block: int, source: None) -> Block:
-        models, log_prior = self._drawn(block)
+        models, log_prior, ancestors = self._drawn(block)
         rows = np.ascontiguousarray(self.costs(models), float)
-        return Block(self.span(block).start, log_prior, rows, self.decision.best(rows), models)
+        data = models if ancestors is None else {**models, ANCESTOR: ancestors}
+        return Block(self.span(block).start, log_prior, rows, self.decision.best(rows), data)
 
     def _some(self, models: range) -> Columns:
         block, first = divmod(models.start, self.block_size)
@@ -177,11 +223,15 @@ class ParametricProblem(Problem):
         return f"{super().culprit(models)} {model_text(self._some(models), 0)}"
 
     def renew(self, history: History) -> Self | None:
-        if not self.prior.dimension or (particles := self._annealed(history)) is None:
+        if (
+            self.listed
+            or not self.prior.dimension
+            or (particles := self._annealed(history)) is None
+        ):
             return None
         renewed = copy(self)
-        renewed.drawn_for, renewed.particles = history, particles
+        renewed.drawn_for, renewed.particles, renewed.correlated = history, particles, True
         return renewed
 
     def parameters(self, block: Block) -> Columns:
-        return block.data
+        return {name: block.data[name] for name in self.prior.names}

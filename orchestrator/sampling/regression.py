@@ -62,12 +62,16 @@ class NormalEquations(NamedTuple):
 
     def slopes(self, sizes: list[int]) -> Floats:
         """(size, targets), for the best of the leading sets of features that `sizes` end."""
+        return self.best(sizes)[1]
+
+    def best(self, sizes: list[int]) -> tuple[float, Floats]:
+        """The estimated squared error of those slopes on new draws, and the slopes."""
         fits = []
         for size in sizes:
             residual, freedom, slopes = self._ridged(np.arange(size))
             room = (1 - CAUTION * freedom / self.draws).clip(1e-6)
             fits.append((float((errors := residual / room**2).min()), slopes(int(errors.argmin()))))
-        return min(fits, key=lambda fit: fit[0])[1]
+        return min(fits, key=lambda fit: fit[0])
 
     def improves(self, base: Ints, more: Ints) -> bool:
         """Whether more features explain significantly more than the `base` ones: an F test."""
