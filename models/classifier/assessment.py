@@ -5,7 +5,7 @@ optimal classifier's, less the posterior mean of each model's own least (Bayes) 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from mocu.models.classifier.families.discrete import DiscreteClasses
 from mocu.models.classifier.families.distributions import DrawnModels, Rng, normalised
 from mocu.models.classifier.families.gaussian import GaussianClasses
 from mocu.models.classifier.training import Trained
+from mocu.models.classifier.validation import Tempering
 from mocu.sampling.weights import Estimate
 
 BATCHES = 8
@@ -26,29 +27,26 @@ LabelRule = Callable[[Floats], Ints]
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """Each figure is computed when it is first read, with about `seconds` of work by a formula."""
+class ModelAssessment:
+    """The figures if the model holds. Each takes about `seconds`, when it is first read."""
 
     trained: Trained
     seed: int = 0
     seconds: float = 0.5
 
-    def __post_init__(self) -> None:
-        if not self.trained.distributions.can_draw:
-            raise InputError(
-                "transfer gives no Bayesian error estimate or MOCU. Cross-validate it."
-            )
-
     @cached_property
     def error(self) -> Estimate:
         return self.error_of(None)
 
-    def error_of(self, rule: LabelRule | None) -> Estimate:
+    def error_of(self, rule: LabelRule | None, tempering: Tempering | None = None) -> Estimate:
         """The posterior expected error of any classifier, or of the optimal one."""
         trained = self.trained
         distributions = self.trained.distributions
 
         def wrong(points: Floats) -> Floats:
+            if tempering:
+                odds = tempering.apply(distributions.log_density(points))
+                return 1 - normalised(odds + np.log(trained.shares)[:, None]).max(axis=0)
             chances = trained.chances(points)
             return 1 - (_picked(chances, rule(points)) if rule else chances.max(axis=0))
 
@@ -153,6 +151,67 @@ class Assessment:
             halves = [errors] * 2 if support is not None else [2 * errors[:, k::2] for k in (0, 1)]
             parts.append([x.sum(axis=1) for x in (errors - least, least, *halves)])
         return np.hstack(parts)
+
+
+class Assessment:
+    """The figures to report. Under the default prior they allow for the model being wrong.
+
+    The model's error estimate is then only the prior for the errors of held-out samples, and MOCU
+    keeps its share of the error.
+    """
+
+    def __init__(self, trained: Trained, seed: int = 0, seconds: float = 0.5) -> None:
+        self.trained = trained
+        self.model = ModelAssessment(trained.untempered, seed, seconds)
+
+    @cached_property
+    def _validated(self) -> tuple[Estimate, float]:
+        """The error, and its standard deviation for want of more held-out samples."""
+        if not self.trained.validation:
+            return self.model.error, 0.0
+        brief = replace(self.model, seconds=self.model.seconds / 16)
+        expected = brief.error_of(None, Tempering.after())
+        error, deviation, weight = self.trained.validation.error(expected.value)
+        return Estimate(error, weight * expected.standard_error), deviation
+
+    @property
+    def error(self) -> Estimate:
+        """The expected error on new samples, with the standard error of its integration."""
+        return self._validated[0]
+
+    @property
+    def rms(self) -> float:
+        """How far the true error typically lies from `error`."""
+        return float(np.hypot(self.model.rms, self._validated[1]))
+
+    @property
+    def inflation(self) -> float:
+        """`error` over the model's own."""
+        return self.error.value / self.model.error.value if self.model.error.value else 1.0
+
+    @property
+    def mocu(self) -> Estimate:
+        """The part of `error` that more samples could remove."""
+        value, error = self.model.mocu
+        return Estimate(value * self.inflation, error * self.inflation)
+
+    def error_of(self, rule: LabelRule) -> Estimate:
+        """Of any classifier. The model says by how much it is behind."""
+        value, error = self.model.error_of(rule)
+        return Estimate(self._shifted(value), error)
+
+    def linear_error(self, slope: Floats, level: float) -> float:
+        """Of saying the second of two Gaussian classes where slope · point > level."""
+        return self._shifted(self.model.linear_error(slope, level))
+
+    def _shifted(self, error: float) -> float:
+        if not self.trained.validation:
+            return error
+        return float(np.clip(error + self.error.value - self._own_error, 0, 1))
+
+    @cached_property
+    def _own_error(self) -> float:
+        return self.model.error_of(self.trained.labels).value
 
 
 def _picked(chances: Floats, labels: Ints) -> Floats:

@@ -26,11 +26,9 @@ def boundary_figure(
     errors: Mapping[str, float],
 ) -> list[Section]:
     """Of many features, the two that part the classes most; the others are integrated out."""
-    distributions = (
-        trained.distributions.parts[0]
-        if isinstance(trained.distributions, Mixture)
-        else trained.distributions
-    )
+    distributions = trained.distributions
+    if isinstance(distributions, Mixture):
+        distributions = distributions.parts[0]
     if not isinstance(distributions, GaussianClasses):
         return []
     means = np.array([of.mean for of in distributions.classes])
@@ -44,26 +42,27 @@ def boundary_figure(
     )
     ticks = np.linspace(np.nanmin(reach, axis=0), np.nanmax(reach, axis=0), GRID).T
     grid = np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, len(shown))
-    compared = [
-        distributions,
-        *(
-            [rival.distributions]
-            if rival and isinstance(rival.distributions, GaussianClasses)
-            else []
-        ),
-    ]
+    compared = [distributions]
+    if rival and isinstance(rival.distributions, GaussianClasses):
+        compared.append(rival.distributions)
+    slopes = np.ones_like(ticks)
+    if skew := trained.skew and trained.skew.subset(shown):  # draw the values as measured
+        ticks, samples, pool = skew.restored(ticks.T).T, skew.restored(samples), skew.restored(pool)
+        slopes = np.exp(skew.log_slopes(ticks.T)).T
     legends = [
         f"{name}, error {error:.5f}" if distributions.size <= 2 else name
         for name, error in errors.items()
     ]
 
     def draw(axes: Any) -> None:
-        joints = [
-            one.marginal(shown).log_density(grid) + np.log(trained.shares)[:, None]
-            for one in compared
-        ]
+        densities = [one.marginal(shown).log_density(grid) for one in compared]
+        joints = [each + np.log(trained.shares)[:, None] for each in densities]
+        odds = joints.copy()
+        if trained.validation:
+            tempered = trained.validation.tempering.apply(densities[0])
+            odds[0] = tempered + np.log(trained.shares)[:, None]
         for joint, legend, colour, style in zip(
-            joints, legends, (CHOSEN, RIVAL), ("-", "--"), strict=False
+            odds, legends, (CHOSEN, RIVAL), ("-", "--"), strict=False
         ):
             _boundary(axes, ticks, joint, colour, style)
             axes.plot([], [], color=colour, linestyle=style, label=legend)
@@ -75,7 +74,7 @@ def boundary_figure(
                     *ticks, heights, levels, colors=f"C{y}", linewidths=0.8, linestyles=":"
                 )
             else:
-                axes.plot(*ticks, np.exp(joints[0][y]), color=f"C{y}", linewidth=0.8)
+                axes.plot(*ticks, np.exp(joints[0][y]) * slopes[0], color=f"C{y}", linewidth=0.8)
             _dots(axes, samples[training.labels == y], color=f"C{y}", label=f"class {name}")
         if len(pool):
             _dots(

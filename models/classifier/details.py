@@ -19,7 +19,7 @@ class ChainDiagnostics(TypedDict):
 
 
 class ErrorEstimate(TypedDict):
-    """The Bayesian estimate of the error on new samples."""
+    """The expected error on new samples. Under the default prior held-out samples inform it."""
 
     estimate: float
     standard_error: float

@@ -121,13 +121,18 @@ class _Classifier(ClassifierMixin, _Estimator):
     def predict_log_proba(self, X: Any, depths: Any = None) -> Floats:
         """The logarithm of `predict_proba`, which does not underflow."""
         points = self._points(X, depths)
+        if self.trained_.validation:
+            return np.log(self.trained_.chances(points)).T
         joint = self.trained_.log_joint(points)
         return (joint - log_sum(joint)).T
 
     def log_density(self, X: Any, depths: Any = None) -> Floats:
-        """(samples, classes): each class's effective density."""
+        """(samples, classes): each class's effective density, which is never tempered."""
         points = self._points(X, depths)
-        return self.trained_.distributions.log_density(points).T
+        densities = self.trained_.distributions.log_density(points)
+        if skew := self.trained_.skew:
+            densities += np.nansum(skew.log_slopes(skew.restored(points)), axis=1)
+        return densities.T
 
     @property
     def error_(self) -> float:
@@ -169,7 +174,7 @@ class GaussianClassifier(_Classifier):
 
         def rule(points: Floats) -> Any:
             values = np.tile(centre, (len(points), 1))
-            values[:, used] = points
+            values[:, used] = self.trained_.values(points)
             return self.classes_.searchsorted(predict(values))
 
         return self.assessment_.error_of(rule).value

@@ -70,6 +70,8 @@ class TrainingSummary:
     """The keys."""
     sections: list[Section]
     """The text."""
+    tempered: bool
+    """Held-out samples set how far the model is believed."""
 
     @classmethod
     def of(
@@ -88,6 +90,12 @@ class TrainingSummary:
         notes = list(notes)
         if unused:
             notes.append(f"Left out as constant or empty in training: {listing(unused)}.")
+        if trained.validation and not sizes.all():
+            absent = [name for name, size in zip(trained.classes, sizes, strict=True) if not size]
+            notes.append(
+                f"No sample of {listing(absent)} is labelled yet, so the prior comes from the "
+                "unlabelled ones."
+            )
         rows = list(zip(trained.classes, sizes.tolist(), trained.shares.tolist(), strict=True))
         diagnostics: Any = distributions.diagnostics and asdict(distributions.diagnostics)
         details: ClassifierDetails = {
@@ -107,11 +115,18 @@ class TrainingSummary:
                 "standard_error": error.standard_error,
                 "rms": rms,
             }
-            texts[0] += (
-                " The Bayesian estimate of its error on new samples is "
-                f"{with_error(error.value, error.standard_error or None)}. If the model holds, the "
-                f"true error typically lies within {rms:.2g} of that."
-            )
+            if trained.validation:
+                texts[0] += (
+                    f" The estimate of its error on new samples, from the model and from held-out "
+                    f"samples, is {error.value:.2g}. The true error"
+                )
+            else:
+                texts[0] += (
+                    " The Bayesian estimate of its error on new samples is "
+                    f"{with_error(error.value, error.standard_error or None)}. If the model "
+                    "holds, the true error"
+                )
+            texts[0] += f" typically lies within {rms:.2g} of that."
         if found := distributions.diagnostics:
             texts.append(
                 f"MCMC converged in {found.sweeps:,} sweeps: R-hat is at most {found.r_hat:.3f}, "
@@ -122,7 +137,7 @@ class TrainingSummary:
             details["slack"] = slack
             cells = [[name, *pair] for name, each in slack.items() for pair in each.items()]
             sections.append(Table("Pathway statements", ["Class", "Statement", "Slack"], cells))
-        return cls(details, sections)
+        return cls(details, sections, trained.validation is not None)
 
 
 def _label_chances(held: WeightedBlock) -> Floats:
@@ -145,7 +160,7 @@ def findings(posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
         if isinstance(trained.distributions, GaussianClasses)
         else None
     )
-    rival = replace(trained, distributions=plug_in) if plug_in else None
+    rival = replace(trained.untempered, distributions=plug_in) if plug_in else None
     if len(data.pool):
         chances = trained.chances(problem.pool)
         predicted = Predicted(data.pool.names, trained.classes, chances.T)
@@ -161,7 +176,7 @@ def findings(posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
     elif rival:
         rivals[PLUG_IN] = _error_of(rival, assessment)
     draws = any(isinstance(each, NewSample) for each in problem.catalogue.measurements)
-    if draws and not problem.generative:
+    if draws and not problem.overlapping:
         sections.append(Text("With so many features, the gains of drawing a sample are rough."))
     chosen = [k for k, name in enumerate(data.pool.names) if name == plan.first]
     operators = posterior.operators | rivals

@@ -9,17 +9,18 @@ import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints
 from mocu.errors import InputError, as_path, located, wrong_type
-from mocu.models.classifier.assessment import Assessment
+from mocu.models.classifier.assessment import Assessment, ModelAssessment
 from mocu.models.classifier.data.study_data import StudyData, read
+from mocu.models.classifier.families.distributions import normalised
 from mocu.models.classifier.findings import Predicted, TrainingSummary
 from mocu.models.classifier.schema import Classifier, validated
-from mocu.models.classifier.training import train
+from mocu.models.classifier.training import Trained, held_out, train
+from mocu.models.classifier.validation import FOLDS, fold_numbers
 from mocu.reports.answer import Answer, Json, json_object
 from mocu.reports.document import Section, Text, counted, with_error
 from mocu.sampling.weights import Estimate
 from mocu.study import Study, load
 
-FOLDS = 10
 MCMC_FOLDS = 5
 OF_STUDIES = {"experiments", "price", "criterion", "sharpness", "models"}
 
@@ -38,7 +39,7 @@ class Predictions(Answer):
     cross_validated: Estimate | None
     """The share of labelled samples that were misclassified while held out."""
     at_odds: bool
-    """That share is too far from the Bayesian estimate for the model to be believed."""
+    """That share is too far from the model's own estimate for the model to be believed."""
     summary: TrainingSummary
     """How the classifier was trained, and its error estimate."""
     inputs: tuple[Path, ...]
@@ -75,7 +76,9 @@ class Predictions(Answer):
         if self.cross_validated:
             figure = with_error(*self.cross_validated)
             text = f"Cross-validation, which assumes no model, gives {figure}."
-            if self.at_odds:
+            if self.at_odds and self.summary.tempered:
+                text += " The model fits poorly; the estimate and probabilities allow for that."
+            elif self.at_odds:
                 text += (
                     " The two differ by more than chance, so the model fits poorly: prefer this "
                     "figure, and take the probabilities and MOCU as rough."
@@ -138,7 +141,7 @@ def _predictions(title: str, spec: Classifier, data: StudyData, folds: int | Non
     pool = data.pool
     if folds is None:
         folds = (0 if len(pool) else MCMC_FOLDS) if trained.distributions.diagnostics else FOLDS
-    tested, chances = _held_out(spec, data, folds)
+    tested, chances = _held_out(spec, data, trained, folds)
     checked = None
     wrong = chances.argmax(axis=1) != data.training.labels[tested]
     if len(tested):
@@ -161,13 +164,13 @@ def _predictions(title: str, spec: Classifier, data: StudyData, folds: int | Non
         held_out=not len(pool),
         mocu=assessment.mocu if assessment else None,
         cross_validated=checked,
-        at_odds=bool(checked and assessment and _at_odds(wrong, assessment)),
+        at_odds=bool(checked and assessment and _at_odds(wrong, assessment.model)),
         summary=TrainingSummary.of(trained, data.training, assessment, data.notes),
         inputs=tuple(path.resolve() for path in Study(model=spec).files()),
     )
 
 
-def _at_odds(wrong: Bools, assessment: Assessment) -> bool:
+def _at_odds(wrong: Bools, assessment: ModelAssessment) -> bool:
     """Whether the count of errors is in a 2.5% tail for any error within 2 RMS of the estimate."""
     from scipy.special import bdtr, bdtrc
 
@@ -179,16 +182,21 @@ def _at_odds(wrong: Bools, assessment: Assessment) -> bool:
     return min(bdtr(errors, tested, low), bdtrc(errors - 1, tested, high)) < 0.025
 
 
-def _held_out(spec: Classifier, data: StudyData, folds: int) -> tuple[Ints, Floats]:
+def _held_out(
+    spec: Classifier, data: StudyData, trained: Trained, count: int
+) -> tuple[Ints, Floats]:
     """The samples that can be held out, and their probabilities. Each fold sets its own prior."""
-    training = data.training
-    order = np.random.default_rng([spec.seed, 5]).permutation(len(training))
-    order = order[np.argsort(training.labels[order], kind="stable")]
-    order = order[np.bincount(training.labels)[training.labels[order]] > 1] if folds else order[:0]
-    chances = np.empty((len(training), len(data.classes)))
-    for fold in (order[k::folds] for k in range(min(folds, len(order)))):
-        rest = training.rows(np.setdiff1d(range(len(training)), fold))
-        held = training.rows(fold)
-        trained = train(spec, data.classes, rest, data.source)
-        chances[fold] = trained.chances(trained.points(held.values, held.depths)).T
-    return np.sort(order), chances[np.sort(order)]
+    training, validation = data.training, trained.validation
+    # The folds that tempered the classifier serve again, unless they stood in for MCMC.
+    same = (count, spec.seed) == (FOLDS, 0) and not trained.distributions.diagnostics
+    done = {fold.numbers[0]: fold for fold in validation.folds} if validation and same else {}
+    chances = np.full((len(training), len(data.classes)), np.nan)
+    for numbers in fold_numbers(training.labels, count, spec.seed):
+        fold = done.get(numbers[0]) or held_out(spec, data.classes, data.source, training, numbers)
+        odds = fold.log_densities.copy()
+        if validation:
+            validation.tempering_without(numbers).apply(odds)
+        own = normalised(odds + np.log(fold.shares)[:, None])
+        chances[numbers] = (validation.hedged(own) if validation else own).T
+    tested = np.flatnonzero(~np.isnan(chances[:, 0]))
+    return tested, chances[tested]

@@ -115,6 +115,11 @@ class ClassPrior(Schema):
         """The keys that have values."""
         return {key for key, value in self if value not in (None, [])}
 
+    @property
+    def informs(self) -> bool:
+        """Whether it says anything of the class's samples."""
+        return bool(self.given() - {"name", "share", "price"})
+
 
 class Method(Schema):
     """How samples become a classifier."""

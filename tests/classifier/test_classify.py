@@ -105,7 +105,10 @@ def test_a_second_table_is_matched_by_feature(write, turn):
 def test_with_every_label_known_predictions_are_held_out(write):
     found = classify(write("x.csv", TABLE[:11]), write("y.csv", [*LABELS, ["elsewhere", "a"]]))
     alone = GaussianClassifier().fit(X[1:10], Y[1:10]).predict_proba(X[:1])[0]
-    assert found.held_out and found.predicted.probabilities[0] == pytest.approx(alone)
+    assert found.held_out and found.predicted.probabilities[0] == pytest.approx(alone, abs=0.01)
+    # Only the tempering differs, as its folds saw the sample's values. Its label plays no part.
+    wrong = classify(X[:10], [1, *Y[1:10]]).predicted.probabilities[0]
+    assert wrong.argmax() == alone.argmax() == 0
     assert found.cross_validated.value == np.mean(
         found.predicted.probabilities.argmax(axis=1) != Y[:10]
     )

@@ -45,7 +45,10 @@ def test_many_features_are_naive_bayes():
     y = np.arange(90) % 3
     x = rng.binomial(2, rng.uniform(0.3, 0.7, (3, 12))[y])
     fitted = DiscreteClassifier(sampling="separate").fit(x - 1, y)
-    assert fitted.predict_proba(x - 1) == pytest.approx(CategoricalNB().fit(x, y).predict_proba(x))
+    plain = CategoricalNB().fit(x, y)
+    stated = DiscreteClassifier(priors={0: {"alpha": 1}}, sampling="separate").fit(x - 1, y)
+    assert stated.predict_proba(x - 1) == pytest.approx(plain.predict_proba(x))
+    assert (fitted.predict(x - 1) == plain.predict(x)).all()
     assert 0 < fitted.mocu_ < fitted.error_ < 2 / 3
 
 

@@ -42,7 +42,8 @@ def test_gain_of_a_draw_matches_retraining(size):
     rng, y = np.random.default_rng(0), (np.arange(24) < 6) * 1
     x = rng.standard_normal((24, size)) + y[:, None] * 2.5 / size**0.45
     result = run(data=x, labels=y, sampling="separate", models=4096)
-    trained, gains = GaussianClassifier(sampling="separate").fit(x, y).trained_, []
+    fitted = GaussianClassifier(sampling="separate").fit(x, y)
+    trained, gains = fitted.trained_.untempered, []
     for sample in trained.distributions.sample(1, 64, rng):
         after = replace(
             trained, distributions=trained.distributions.updated(sample[None], np.array([1]))
@@ -51,7 +52,8 @@ def test_gain_of_a_draw_matches_retraining(size):
         chances = after.chances(points)
         gains.append((chances.max(axis=0) - chances[trained.labels(points), range(2048)]).mean())
     assert result.experiments[0].name == "draw 1"
-    assert result.experiments[0].gain == pytest.approx(np.mean(gains), rel=0.25)
+    expected = np.mean(gains) * fitted.assessment_.inflation
+    assert result.experiments[0].gain == pytest.approx(expected, rel=0.25)
 
 
 def test_discrete_study_is_the_closed_form():

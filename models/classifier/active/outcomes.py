@@ -45,7 +45,10 @@ class Outcomes(Dense):
         return out
 
     def expectations(self, forms: Floats, rows: Floats) -> Floats:
-        return np.add.reduceat(self._matrix * (forms @ rows.T), self.first[:-1]).T
+        values = forms @ rows.T
+        # A block's rows are scaled to a known mean, which therefore adds nothing to an error.
+        known = self._matrix.mean(axis=1)[:, None] * (values - values.mean(axis=1)[:, None])
+        return np.add.reduceat(self._matrix * values - known, self.first[:-1]).T
 
 
 class PairedOutcomes(Outcomes):

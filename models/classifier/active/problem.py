@@ -1,17 +1,18 @@
 """A classification study in the engine's terms: models are drawn from the conjugate posterior.
 
 Only the changes that outcomes bring come from the drawn models: the error and MOCU themselves are
-`known` far more precisely from `Assessment`. In each block the models' chances at a point are
+`known` far more precisely from `Assessment`. In each fold the models' chances at a point are
 self-normalised to the classifier's own. A real result retrains the classifier (`renew`).
 """
 
 import re
 from dataclasses import dataclass, replace
+from math import lcm
 from typing import Any
 
 import numpy as np
 
-from mocu.arrays import Floats
+from mocu.arrays import Floats, Ints
 from mocu.errors import InputError
 from mocu.experiments.experiment import Experiment, History
 from mocu.experiments.matching import finite_number
@@ -31,6 +32,7 @@ from mocu.models.classifier.data.study_data import StudyData
 from mocu.models.classifier.families.distributions import Rng, log_sum, normalised
 from mocu.models.classifier.schema import Classifier
 from mocu.models.classifier.training import Trained, priors_of, train
+from mocu.planning.cross_validation import FOLDS
 from mocu.problem import Known
 from mocu.sampling.weights import effective_size, resample
 from mocu.workload import Block
@@ -47,6 +49,14 @@ MAX_POOL = 50_000
 MAX_NAMED_FEATURES = 50
 MIN_OVERLAP = 0.1
 """Below this effective share of the models, their densities at a point are too unequal to use."""
+
+
+def _thinned(weights: Floats, sizes: Floats, count: int, rng: Rng) -> tuple[Ints, Floats]:
+    """Some items and their new weights, taken evenly from small to large, in proportion to size."""
+    order = np.argsort(sizes)
+    odds = (weights * sizes)[order]
+    kept, times = np.unique(order[resample(odds, count, rng)], return_counts=True)
+    return kept, times * odds.sum() / count / sizes[kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +111,15 @@ class DrawnProblem(LabellingProblem):
             )
         self._offered = len(data.pool) if labels else 0
         self.training = self._with_results(history)
-        self.trained = train(spec, data.classes, self.training, counted=len(data.training))
+        told = [experiment for experiment, *_ in history if experiment < self._offered]
+        self.trained = train(
+            spec,
+            data.classes,
+            self.training,
+            pool=data.pool.rows(np.delete(np.arange(len(data.pool)), told)),
+            counted=len(data.training),
+            typical=len(data.training) if labels else None,
+        )
         self.assessment = Assessment(self.trained, spec.seed)
         self.pool = self.trained.points(data.pool.values, data.pool.depths)
         rng = np.random.default_rng([spec.seed, 3])
@@ -141,7 +159,7 @@ class DrawnProblem(LabellingProblem):
                     depths if len(depths) else None,
                     ("drawn",),
                 )
-            training = training.joined(more) if len(training) else more
+            training = training.joined(more)
         return training
 
     def _draw_experiments(self, rng: Rng) -> tuple[Experiment, ...]:
@@ -163,10 +181,10 @@ class DrawnProblem(LabellingProblem):
         return tuple(experiments)
 
     def _choose_points(self, rng: Rng) -> None:
-        """The error is that on the pool, or else on the population. Of many points some are kept,
-        each in proportion to its error: that bounds the chance that its label will change."""
-        trained = self.trained
-        distributions = self.trained.distributions
+        """The error is that on the pool, or else on the population."""
+        # Points that the model itself makes up follow it exactly, so they are not tempered.
+        trained = self._judge = self.trained if len(self.pool) else self.trained.untempered
+        distributions = trained.distributions
         points = self.pool
         weights = np.full(len(points), 1 / max(1, len(points)))
         if not len(points) and (support := distributions.support()) is not None:
@@ -178,59 +196,85 @@ class DrawnProblem(LabellingProblem):
                 [distributions.sample(y, count, rng) for y in range(len(trained.classes))]
             )
             weights = np.repeat(trained.shares / count, count)
-        chances = trained.chances(points)
+        chances = self._pool_chances = trained.chances(points)
         errors = 1 - chances.max(axis=0)
         if len(self.pool):
             self.known = Known(float(weights @ errors))
         else:
             self.known = Known(self.assessment.error.value, *self.assessment.mocu)
+            weights = weights * self.assessment.inflation
         limit = int(np.clip(SECONDS / (distributions.model_seconds * MODELS[0]), *POINTS))
         if len(points) > limit:
-            odds = weights * (errors + 0.1 * errors.mean() + 1e-12)
-            kept, times = np.unique(resample(odds, limit, rng), return_counts=True)
-            weights = (weights / odds)[kept] * times * odds.sum() / limit
+            # A point's error bounds the chance that its label will change.
+            kept, weights = _thinned(weights, errors + 0.1 * errors.mean() + 1e-12, limit, rng)
             points = points[kept]
             chances = chances[:, kept]
-        self._points = points
-        self._means = chances * weights
+        self._points, self._chances = points, chances
         operator = OPTIMAL if len(self.training) else "robust classifier"
         self.decision: Labelling = Labelling(self.spec, len(trained.classes), weights, operator)
         pilot = normalised(
             log_sum(distributions.draw(BATCH, rng).log_density(points[:: -(-len(points) // 32)]))
         )
-        self.generative = bool(np.median(effective_size(pilot, axis=0)) >= MIN_OVERLAP * BATCH)
+        self.overlapping = bool(np.median(effective_size(pilot, axis=0)) >= MIN_OVERLAP * BATCH)
+        self._generative = self.overlapping and not trained.validation
 
     def evaluate(self, block: int, source: None) -> Block:
         span = self.span(block)
         rng = np.random.default_rng([self.spec.seed, 4, block])
-        batches = [self._batch(min(BATCH, span.stop - k), rng) for k in span[::BATCH]]
+        batches = [self._batch(len(x), rng) for x in np.array_split(span, -(-len(span) // BATCH))]
         data = {key: np.concatenate([b[key] for b in batches], axis=1) for key in batches[0]}
+        means = self._chances * self.decision.weights
         joint = data.pop("joint")
-        # With many features a few models would take all the weight at each point. Then they give
-        # only the chance of each class there, and not that of the point itself.
-        joint = joint if self.generative else joint - log_sum(joint)
-        rows, best = self.decision.rows(
-            normalised(joint, axis=1) * self._means[:, None] * len(span)
-        )
+        # Each fold must have the known means, or its errors would mirror those of the others.
+        data["ancestor"] = np.arange(len(span))
+        for group in range(groups := lcm(*FOLDS)):
+            own = joint[:, group::groups]
+            own[:] = normalised(own, axis=1) * means[:, None] * own.shape[1]
+        rows, best = self.decision.rows(joint)
         return Block(span.start, np.zeros(len(span)), rows, best, data)
 
     def _batch(self, count: int, rng: Rng) -> dict[str, Floats]:
         """Arrays whose second axis is the models."""
         drawn = self.trained.distributions.draw(count, rng)
         shares = self.trained.draw_shares(count, rng)
-        joint = drawn.log_density(self._points) + np.log(shares)
+        densities = drawn.log_density(self._points)
+        # With many features a few models would take all the weight at each point. Then they give
+        # only the chance of each class there, and not that of the point itself.
+        joint = self._odds(densities, shares, self._chances)
         likelihoods = [np.empty((0, count))]
         if self._offered:
-            same = self._points is self.pool
-            chances = normalised(joint if same else drawn.log_density(self.pool) + np.log(shares))
-            likelihoods.append(chances.transpose(2, 0, 1).reshape(-1, count))
+            densities = densities if self._points is self.pool else drawn.log_density(self.pool)
+            # Chosen samples never change the shares, so their labels must not tell of them.
+            odds = self._odds(densities, self.trained.shares[:, None, None], self._pool_chances)
+            likelihoods.append(normalised(odds).transpose(2, 0, 1).reshape(-1, count))
         for y in range(len(self.experiments) - self._offered):
             nodes, effective = self._nodes[y]
             likelihoods.append(normalised(drawn.log_density(nodes)[y] - effective, axis=1).T)
-        batch = {"joint": joint, "likelihoods": np.vstack(likelihoods), "shares": shares[:, :, 0]}
+        batch = {
+            "joint": joint if self._generative else joint - log_sum(joint),
+            "likelihoods": np.vstack(likelihoods),
+            "shares": shares[:, :, 0],
+        }
         if len(self.trained.used) <= MAX_NAMED_FEATURES and (means := drawn.means()) is not None:
-            batch["means"] = means
+            batch["means"] = self.trained.values(means)
         return batch
+
+    def _odds(self, densities: Floats, shares: Floats, chances: Floats) -> Floats:
+        """(classes, models, points) log odds, which on average give the classifier's `chances`.
+
+        Tempering by β scales the posterior variance of log odds by β. Their centre is that which
+        allows for their variance s², by MacKay's (1992) factor √(1 + π s² / 8).
+        """
+        if self._generative:
+            return densities + np.log(shares)
+        validation = self._judge.validation
+        odds = densities * np.sqrt(validation.tempering.power if validation else 1.0)
+        odds += np.log(shares)
+        odds -= odds.mean(axis=1, keepdims=True)
+        likeliest = np.take_along_axis(odds, chances.argsort(axis=0)[-2:, None], axis=0)
+        stretch = np.sqrt(1 + np.pi / 8 * (likeliest[1] - likeliest[0]).var(axis=0))
+        odds += (np.log(chances.clip(1e-300)) * stretch)[:, None]
+        return odds
 
     def renew(self, history: History) -> "DrawnProblem":
         renewed = DrawnProblem(self.spec, self.data, history)

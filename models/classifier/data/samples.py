@@ -33,11 +33,16 @@ class Samples:
             names=tuple(self.names[k] for k in numbers) if self.names else (),
         )
 
+    def labelled(self) -> Self:
+        return self.rows(self.labels != UNLABELLED) if (self.labels == UNLABELLED).any() else self
+
     def columns(self, chosen: Ints) -> Self:
         features = tuple(self.features[k] for k in chosen)
         return replace(self, values=self.values[:, chosen], features=features)
 
     def joined(self, more: Self) -> Self:
+        if not len(self):
+            return more
         both = self.depths is not None and more.depths is not None
         return replace(
             self,

@@ -30,7 +30,11 @@ class StudyData:
 
 def read(spec: Classifier) -> StudyData:
     notes: list[str] = []
-    if spec.data is None:
+    informed = any(prior.informs for prior in spec.classes)
+    only_pool = spec.data is None and spec.pool is not None and not informed
+    if only_pool:
+        data, texts = _read(spec, "pool", None, spec.features, notes)
+    elif spec.data is None:
         features = tuple(spec.features or _implied_features(spec))
         data = _unlabelled(np.empty((0, len(features))), features, ())
         texts = list[str]()
@@ -45,17 +49,17 @@ def read(spec: Classifier) -> StudyData:
         notes.append("'-1' is read as a class. If it stands for no label, give it as `unlabelled`.")
     pool = data.rows(data.labels == UNLABELLED)
     source = None
-    if spec.pool is not None:
+    if spec.pool is not None and not only_pool:
         more = _read(spec, "pool", None, data.features, notes)[0]
         if twice := sorted({*more.names} & {*pool.names}):
             raise InputError(f"pool: {listing(twice)} also in `data` without a label. Keep one.")
-        pool = pool.joined(more) if len(pool) else more
+        pool = pool.joined(more)
     if spec.source is not None:
         source, texts = _read(spec, "source", spec.source_labels, data.features, notes)
         with located("source"):
             source.labels[:] = _numbers(texts, classes)
-        source = source.rows(source.labels != UNLABELLED)
-    return StudyData(classes, data.rows(data.labels != UNLABELLED), pool, source, tuple(notes))
+        source = source.labelled()
+    return StudyData(classes, data.labelled(), pool, source, tuple(notes))
 
 
 def _unlabelled(
@@ -95,6 +99,20 @@ def _marks(spec: Classifier, texts: Sequence[str]) -> set[str]:
     return no_label_marks(texts, stated) | set(map(fold, spec.unlabelled))
 
 
+def _awaits_labels(spec: Classifier, table: ExpressionTable) -> bool:
+    """Whether the classes are named, and nothing in the table could be their labels."""
+    classes = {fold(prior.name) for prior in spec.classes}
+    if (
+        spec.label
+        or len(classes) < 2
+        or not set(LABEL_NAMES).isdisjoint(map(fold, table.variables))
+    ):
+        return False
+    possible = classes | _marks(spec, ())
+    cells = (set(map(fold, table.text(k))) for k in range(len(table.variables)))
+    return not any(found <= possible and found & classes for found in cells)
+
+
 def _read(
     spec: Classifier, key: str, labels: object, features: Sequence[str] | None, notes: list[str]
 ) -> tuple[Samples, list[str]]:
@@ -111,12 +129,12 @@ def _read(
             "sample" if key == "data" else key,
         )
         aside = table.find([spec.depth] if spec.depth else [])
-        texts = []
+        texts = [""] * len(table.samples)
         if listed:
             texts = listed.labels_of(table, _marks(spec, listed.texts))
             # A copy of the labels must not become a feature.
             aside += [k for k, x in enumerate(table.variables) if fold(x) == fold(listed.title)]
-        elif key != "pool":
+        elif key != "pool" and not (key == "data" and _awaits_labels(spec, table)):
             if spec.label:
                 aside += table.find([spec.label])
             else:

@@ -102,8 +102,7 @@ class CountClasses(Distributions):
         counts = points[:, :-1] + 0.5
         genes = len(self.features)
         block = self.block
-        logs = Samples(np.log(counts / points[:, -1:]), samples.labels, samples.features)
-        default = suggested(logs, priors, ["mean", "mean_sd", "kappa", "scatter"])
+        default = suggested(_logs(points, samples), priors, ["mean", "mean_sd", "kappa", "scatter"])
 
         def variances() -> Floats:
             """Of λ: of the log counts less their Poisson part."""
@@ -153,6 +152,14 @@ class CountClasses(Distributions):
             raise InputError(f"depths must be {len(values)} positive numbers, one for each sample.")
         return np.column_stack([values, depths])
 
+    def stand_in(self, method: Method, samples: Samples) -> tuple[Method, Samples]:
+        """Gaussian classes of the log counts."""
+        covariance = "scaled-identity" if self.block == 1 else "separate"
+        keys = {"family": "gaussian", "covariance": covariance}
+        return method.model_copy(update=keys), _logs(
+            self.encode(samples.values, samples.depths), samples
+        )
+
     def in_blocks(self, points: Floats) -> tuple[Floats, Floats]:
         """Counts and depths as (..., blocks, genes), both 0 where missing."""
         counts = points[..., :-1]
@@ -185,6 +192,11 @@ class CountClasses(Distributions):
         chosen = (rng.integers(len(of.means), size=(count, len(blocks))) for of in self.kept)
         pairs = zip(self.kept, chosen, strict=True)
         return _DrawnCounts(self, [Normals(*(x[k, blocks] for x in of)) for of, k in pairs])
+
+
+def _logs(points: Floats, samples: Samples) -> Samples:
+    values = np.log((points[:, :-1] + 0.5) / points[:, -1:])
+    return Samples(values, samples.labels, samples.features)
 
 
 def _depths(values: Floats, reference: Floats) -> Floats:

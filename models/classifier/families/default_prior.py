@@ -15,7 +15,7 @@ from mocu.arrays import Floats, Ints, ratio
 from mocu.models.classifier.families.covariance import Covariance
 from mocu.models.classifier.families.distributions import log_sum, normalised
 
-POOLED_WEIGHT = 0.5
+POOLED_WEIGHT = 4.0
 """Within-class variances are drawn towards a common share of the total by so many samples."""
 STRENGTHS = np.geomspace(1, 1e7, 57)
 NUS = np.geomspace(1e-2, 1e5, 71)
@@ -52,7 +52,7 @@ class Suggested:
         """The same share of each total variance: unlike within-class ones, blind to the labels."""
         _, _, residuals, total, _ = self._parts
         within = ((residuals**2).sum(axis=0) / total).sum()
-        return total * (within + 1) / (self._dof * len(total) + 1)
+        return total * (within + 0.5) / (self._dof * len(total) + 1)
 
     @cached_property
     def variances(self) -> Floats:
@@ -73,7 +73,7 @@ class Suggested:
             for s, grown in zip(STRENGTHS, stretch, strict=True)
         ]
         # Real data have outliers and skew, for which the likeliest value shrinks too little.
-        return max(float(STRENGTHS[np.argmax(evidence)]), min(size, len(z)))
+        return max(float(STRENGTHS[np.argmax(evidence)]), min(size, 3 * len(z)))
 
     @cached_property
     def nu(self) -> float:
@@ -163,9 +163,37 @@ class Suggested:
         return max(BORROWED, key=lambda w: sum(evidence(w, y) for y in np.unique(self.labels)))
 
 
+class Unsupervised(Suggested):
+    """From samples that are all taken as one class, before each class has a label.
+
+    Half of each feature's variance is put within the classes, and half between their means.
+    """
+
+    @cached_property
+    def even(self) -> Floats:
+        return self._parts[3] / self._parts[4] / 2
+
+    @cached_property
+    def variances(self) -> Floats:
+        return self.even
+
+    @cached_property
+    def strength(self) -> float:
+        return POOLED_WEIGHT
+
+    @cached_property
+    def nu(self) -> float:
+        return 1.0
+
+    def covariance(self, label: int | None = None) -> tuple[float, Covariance]:
+        return super().covariance(None)
+
+
 def _log_evidence(dof: float, size: int, rows: int, before: float, after: float) -> float:
     """Of centred rows that take log det S from `before` to `after`, up to a constant."""
-    halves = (dof + np.arange(size)) / 2
     kappa = dof + size - 1
-    gammas = (gammaln(halves + rows / 2) - gammaln(halves)).sum()
+    # The ratio of two multivariate gamma functions, of whose factors all but these cancel.
+    few, many = sorted((size, rows))
+    halves = (dof + np.arange(few)) / 2
+    gammas = (gammaln(halves + many / 2) - gammaln(halves)).sum()
     return float(gammas + (kappa * (before - after) - rows * after) / 2)

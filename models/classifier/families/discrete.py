@@ -69,6 +69,7 @@ class DiscreteClasses(Distributions):
         self.cuts = np.nanmedian(samples.values, axis=0) if method.binarize else None
         self.stated = bool(method.levels) or any(p.pathways or p.alpha for p in priors)
         self.levels = self._levels(samples, method, priors)
+        samples = samples.labelled()
         points = self.encode(samples.values)
         rng = np.random.default_rng([method.seed, 1])
         self.groups: list[FeatureGroup] = []
@@ -78,6 +79,7 @@ class DiscreteClasses(Distributions):
             self.groups.append(group)
             found += [diagnostics] if diagnostics else []
         self.diagnostics = Diagnostics.worst(found) if found else None
+        self.may_be_wrong = len(self.groups) > 1
         bins = sum(group.alpha.shape[2] for group in self.groups)
         self.point_seconds = 1e-7 * (1 + len(self.levels))
         self.model_seconds = 3e-8 * len(self.groups) + 2e-10 * bins

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mocu.arrays import Bools, Floats, Ints, distinct_rows
+from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.schema import Method
 
 if TYPE_CHECKING:
     from mocu.models.classifier.families.chains import Diagnostics
@@ -44,6 +46,8 @@ class Distributions(ABC):
     diagnostics: "Diagnostics | None" = None
     whole = True
     """Drawn models vary in every parameter."""
+    may_be_wrong = True
+    """The family assumes something of the samples, such as a shape or independence."""
 
     def encode(self, values: Floats, depths: Floats | None = None) -> Floats:
         return values
@@ -51,6 +55,10 @@ class Distributions(ABC):
     @abstractmethod
     def log_density(self, points: Floats) -> Floats:
         """(classes, n). Missing coordinates are integrated out."""
+
+    def stand_in(self, method: Method, samples: Samples) -> tuple[Method, Samples]:
+        """A like model and its samples, which is quick enough to train once for each fold."""
+        return method, samples
 
     def draw(self, count: int, rng: Rng) -> DrawnModels:
         raise NotImplementedError

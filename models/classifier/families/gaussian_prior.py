@@ -6,9 +6,9 @@ from math import inf
 import numpy as np
 
 from mocu.errors import InputError, located
-from mocu.models.classifier.data.samples import Samples
+from mocu.models.classifier.data.samples import UNLABELLED, Samples
 from mocu.models.classifier.families.covariance import Covariance, vector
-from mocu.models.classifier.families.default_prior import Suggested
+from mocu.models.classifier.families.default_prior import Suggested, Unsupervised
 from mocu.models.classifier.families.gaussian import Conjugate, GaussianClasses
 from mocu.models.classifier.schema import ClassPrior
 
@@ -24,6 +24,8 @@ def suggested(samples: Samples, priors: Sequence[ClassPrior], keys: Sequence[str
                 f"class {prior.name!r} needs `{'`, `'.join(absent)}`: with {len(samples)} "
                 "sample(s) the prior cannot be set from the data."
             )
+    if (samples.labels == UNLABELLED).any():
+        return Unsupervised(samples.values, np.zeros(len(samples), int))
     return Suggested(samples.values, samples.labels)
 
 
