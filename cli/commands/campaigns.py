@@ -22,6 +22,7 @@ app = typer.Typer()
 PANEL = "Campaigns"
 
 Experiment = Annotated[str, Argument(metavar="EXPERIMENT", help="Its name.")]
+Confirm = Annotated[bool, Option("--confirm", help="Record it although no model comes near.")]
 Again = Annotated[bool, Option("--again", help="Count a repeat as a replicate.")]
 
 
@@ -100,6 +101,7 @@ def tell(
     experiment: Experiment,
     outcome: Annotated[str, Argument(metavar="OUTCOME", help="What was seen.")],
     again: Again = False,
+    confirm: Confirm = False,
     key: Annotated[str | None, Option("--id", help="Telling an id twice changes nothing.")] = None,
     trust: opt.Trust = False,
     as_json: opt.Json = False,
@@ -109,7 +111,7 @@ def tell(
     """Record a result, whether or not it was asked for."""
 
     def act(opened: "mocu.Campaign") -> "Answer":
-        new = opened.tell(experiment, outcome, id=key, again=again)
+        new = opened.tell(experiment, outcome, id=key, again=again, confirm=confirm)
         count = len(opened.results)
         text = f"Recorded {experiment}: {outcome}." if new else "That id was told before."
         return Confirmation(
@@ -132,6 +134,7 @@ def import_(
         Option(metavar="MARK", help="A point or a comma, where the numbers leave it open."),
     ] = None,
     again: Again = False,
+    confirm: Confirm = False,
     trust: opt.Trust = False,
     as_json: opt.Json = False,
     actors: opt.Actors = None,
@@ -141,7 +144,9 @@ def import_(
 
     def act(opened: "mocu.Campaign") -> "Answer":
         which = int(sheet) if sheet and sheet.isdecimal() else sheet
-        count = opened.import_results({"file": table, "sheet": which, "decimal": decimal}, again)
+        count = opened.import_results(
+            {"file": table, "sheet": which, "decimal": decimal}, again, confirm=confirm
+        )
         return Confirmation(f"Recorded {counted(count, 'new result')}.", {"recorded": count})
 
     _on(campaign, trust, act, as_json, Where(actors, address))

@@ -3,7 +3,14 @@
 import threading
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
@@ -34,6 +41,7 @@ from mocu.planning.design import MAX_STEPS
 from mocu.problem import Problem
 from mocu.reports.export import write_csv
 from mocu.results import Batch, Result
+from mocu.sampling.fit import first_surprise
 from mocu.study import DecisionModel, Study, StudyLike, load
 
 PathLikeText = str | PathLike[str]
@@ -174,7 +182,13 @@ class Campaign:
             events.append(Event(self._ledger.last + 1, now(), "begin", name))
 
     def tell(
-        self, experiment: str, outcome: object, *, id: str | None = None, again: bool | None = None
+        self,
+        experiment: str,
+        outcome: object,
+        *,
+        id: str | None = None,
+        again: bool | None = None,
+        confirm: bool = False,
     ) -> bool:
         """Record a result, asked for or not. Returns False if its `id` had been told already.
 
@@ -182,17 +196,18 @@ class Campaign:
         a repeat of the last result. The experiment may have settings or a size that were not on
         offer. The outcome of groups or readings is text such as `old=5/20, new=9/18`, or a
         dictionary. A result ends the same experiment if that is under way, at whatever size.
+        One that no model comes near is refused without `confirm=True`.
         """
-        return bool(self._record([Told(experiment, outcome, id)], again))
+        return bool(self._record([Told(experiment, outcome, id)], again, confirm))
 
-    def import_results(self, file: object, again: bool = False) -> int:
+    def import_results(self, file: object, again: bool = False, *, confirm: bool = False) -> int:
         """Record a table's results, all or none. Returns how many were new.
 
         It is a file, a data frame, a dictionary of columns or a list of rows. The columns are
         `experiment`, `outcome` and, if wanted, `id`.
         """
         where, told = told_in(file, self._problem.catalogue)
-        return self._record(told, again or None, None if again else where)
+        return self._record(told, again or None, confirm, None if again else where)
 
     def rule_out(self, experiment: str) -> None:
         """Never offer this experiment again, unless this is undone."""
@@ -212,8 +227,17 @@ class Campaign:
             events.append(_undoing(old, self._ledger.last + 1))
         return old
 
-    def run(self, measure: Callable[[ExperimentName], object], most: int = MAX_STEPS) -> Status:
-        """Ask, call `measure` with the experiment's name, and tell, until the plan is to stop."""
+    def run(
+        self,
+        measure: Callable[[ExperimentName], object],
+        most: int = MAX_STEPS,
+        *,
+        confirm: bool = False,
+    ) -> Status:
+        """Ask, call `measure` with the experiment's name, and tell, until the plan is to stop.
+
+        `confirm` is passed to `tell`.
+        """
         if not callable(measure):
             raise wrong_type("`measure`", "a function", measure)
         if not isinstance(most, Integral):
@@ -221,7 +245,7 @@ class Campaign:
         for _ in range(most):
             if (experiment := self.ask()) is None:
                 break
-            self.tell(experiment, measure(experiment))
+            self.tell(experiment, measure(experiment), confirm=confirm)
         return self.status()
 
     def advice(self, batch: int | None = None) -> Result:
@@ -366,7 +390,9 @@ class Campaign:
         posterior.require_possible()
         return posterior
 
-    def _record(self, told: Sequence[Told], again: bool | None, file: str | None = None) -> int:
+    def _record(
+        self, told: Sequence[Told], again: bool | None, confirm: bool, file: str | None = None
+    ) -> int:
         parsed = []
         for each in told:
             with located(each.place):
@@ -407,10 +433,13 @@ class Campaign:
                 unwritten.apply(event)
                 events.append(event)
                 new.append((each, observation))
-            self._require_possible(new)
             if file and not all(event.ends for event in events):
                 with located(file):
                     ledger.require_new_import(events)
+            surprise = None if confirm else self._surprise(new)
+            self._require_possible(new)
+            if surprise:
+                raise surprise
         return len(events)
 
     def _ended_by(
@@ -438,6 +467,20 @@ class Campaign:
         return (
             catalogue.experiment(observation) if number is None else catalogue.experiments[number]
         ).name
+
+    def _surprise(self, new: Sequence[tuple[Told, Observation]]) -> InputError | None:
+        """Why to hold the results back, if no model comes near one of them."""
+        observations, found = [seen for _, seen in new], None
+        with suppress(ImpossibleHistory):  # which has its own message
+            found = first_surprise(self._engine, self._history(), observations)
+        if found is None:
+            return None
+        place = new[observations.index(found[0])][0].place
+        text = (
+            f"{found[1]}. Nothing was recorded. Check it and, if it is right, add `--confirm` "
+            "(`confirm=True` from Python)."
+        )
+        return InputError(f"{place}: {text}" if place else text)
 
     def _require_possible(self, new: Sequence[tuple[Told, Observation]]) -> None:
         def possible(count: int) -> bool:

@@ -17,6 +17,7 @@ from mocu.planning.rules import Rules
 from mocu.reports.answer import Json, json_object
 from mocu.reports.document import Cell, Figure, Section, Table, Text, counted, number
 from mocu.results import Result
+from mocu.sampling.fit import fit_sections
 from mocu.study import DecisionModel
 
 MAX_TIMES = 40
@@ -63,6 +64,12 @@ class Status(Result):
     """The price of the experiments under way."""
     posterior: Mapping[str, float]
     """Named chances and means."""
+    misfit: str | None
+    """A warning, if the class as a whole fits the results badly."""
+
+    def sections(self) -> list[Section]:
+        warning = [Text(self.misfit, lead=True)] if self.misfit else []
+        return [*warning, *super().sections()]
 
 
 class HistoryOnly(Status):
@@ -133,6 +140,7 @@ def status_of(
     posterior = engine.posterior(history)
     result = advise(posterior, design, model.findings, ruled_out, pending=pending, full=full)
     described = model.summary(posterior)
+    fit = fit_sections(engine, history)
     rules = Rules.of(problem, design, (*history, *pending))
     spent = sum(problem.catalogue.experiment(seen).price for seen in history)
     committed = sum(problem.catalogue.experiment(begun).price for begun in pending)
@@ -150,6 +158,7 @@ def status_of(
         Text(text),
         _history_table(events),
         Table("Posterior", ["Quantity", "Chance or mean"], list(described.items()), shown=24),
+        *(section for section in fit if not isinstance(section, Text)),
         *course,
     )
     advice: dict[str, Any] = {**vars(result), "extra": (*sections, *result.extra)}
@@ -162,6 +171,7 @@ def status_of(
         spent=float(spent),
         committed=float(committed),
         posterior=described,
+        misfit=" ".join(section.text for section in fit if isinstance(section, Text)) or None,
     )
 
 

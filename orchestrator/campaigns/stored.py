@@ -217,9 +217,12 @@ class StoredStudy:
         for key in self._implied.get("worked_out", {}):
             del contents["model"][key]
         text = tomli_w.dumps(json.loads(json.dumps(contents), object_hook=plain))
-        copies: dict[Path, Path | bytes] = {folder / "study.toml": text.encode()}
+        copies: dict[Path, Path | bytes] = {}
         for path in self._files():
             name = path.relative_to(self.folder).as_posix().removeprefix("files/")
             copies[folder / name] = path
-        write_new(copies)
-        return folder / "study.toml"
+        study = folder / "study.toml"
+        while study in copies:
+            study = study.with_name(f"_{study.name}")
+        write_new(copies | {study: text.encode()})
+        return study

@@ -103,7 +103,7 @@ def test_a_collapsed_table_still_shows_its_history_and_gives_its_draws(cli):
     table = {"x": x, "old": 0 * x, "new": np.sin(200 * x) + noise}
     model = {"kind": "table", "file": table, "costs": ["old", "new"], "experiments": [assay]}
     with mocu.Campaign.start({"model": model}, "c.mocu") as campaign:
-        campaign.tell("assay", x[0])
+        campaign.tell("assay", x.max() + 0.01, confirm=True)
         for call in (campaign.ask, campaign.advice, lambda: campaign.status().mocu):
             with pytest.raises(NoAdvice):
                 call()
