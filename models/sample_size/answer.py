@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from mocu.reports.answer import NOT_JSON, Answer
 from mocu.reports.document import Cell, Figure, Section, Table, Text, number, with_error
 
-FEW_DRAWS = 100
-
 
 @dataclass(frozen=True)
 class Point:
@@ -27,11 +25,13 @@ class Point:
     """A utility less the weighted price, or a loss plus it."""
     experts: Mapping[str, float]
     """The value for each, where there are several."""
+    expert_errors: Mapping[str, float]
+    """Their standard errors, where they are simulated."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A chosen size, and what it gives."""
+    """A chosen size, and what it gives. A simulated one is valued on fresh trials."""
 
     size: int
     """The total over the groups."""
@@ -47,8 +47,12 @@ class Choice:
     """A utility less the weighted price, or a loss plus it."""
     net_gain: float | None
     """Over collecting no data."""
+    net_gain_error: float | None
+    """Its standard error; None where it is exact."""
     slope: float | None
     """The change in value for one more sample."""
+    slope_error: float | None
+    """Its standard error; None where it is exact."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,9 @@ class SizeAdvice(Answer):
     """As the study gives it."""
     least: Choice | None
     """The least size that reaches the target."""
+    confirmed: bool
+    """The curve is simulated and may be jagged, so `least` and `size` had to clear the target by
+    two standard errors in trials of their own."""
     holds_from: int | None
     """From here on, every size that was tried reaches the target."""
     best: Choice | None
@@ -76,8 +83,14 @@ class SizeAdvice(Answer):
     """Of the sizes on offer."""
     without_data: float | None
     """The value at a size of 0."""
+    without_data_error: float | None
+    """Its standard error; None where it is exact."""
+    infinite_without_data: bool
+    """The loss has no finite mean at a size of 0, which is therefore left out."""
     ceiling: float | None
     """The value with the parameters known."""
+    ceiling_error: float | None
+    """Its standard error; None where it is exact."""
     curve: tuple[Point, ...]
     """By ascending size."""
     method: str
@@ -115,26 +128,32 @@ class SizeAdvice(Answer):
                 "`target`, or `price_per_sample` with `price_weight`."
             )
             sections.append(Text(text, lead=True))
-        about = "about " if self.simulations else ""
-        known = {"without data": self.without_data, "with the parameters known": self.ceiling}
-        if ends := [f"{about}{number(x)} {when}" for when, x in known.items() if x is not None]:
+        ends = ["infinite without data"] if self.infinite_without_data else []
+        if self.without_data is not None:
+            ends.append(f"{_figure(self.without_data, self.without_data_error)} without data")
+        if self.ceiling is not None:
+            ends.append(f"{_figure(self.ceiling, self.ceiling_error)} with the parameters known")
+        if ends:
             sections.append(Text(f"The {self.measure} is {', and '.join(ends)}."))
         return [*sections, *self._figures, self._table(), Text(self._method())]
 
     def _there(self, choice: Choice) -> str:
-        text = f" There the {self.measure} is {with_error(choice.value, choice.standard_error)}"
+        where = "There, in fresh trials," if self.simulations else "There"
+        text = f" {where} the {self.measure} is {with_error(choice.value, choice.standard_error)}"
         text += f", for a price of {number(choice.price)}." if choice.price else "."
         return text + _noise(choice)
 
     def _least(self, least: Choice) -> str:
-        text = f"The least size that reaches the target of {self.target:g} is {least.size:,}."
+        reaches = "was confirmed to reach" if self.confirmed else "reaches"
+        text = f"The least size that {reaches} the target of {self.target:g} is {least.size:,}."
         text += self._there(least)
         if self.holds_from != least.size:
             text += " Some larger sizes fall short again"
             since = self.holds_from
             text += f"; from {since:,} on, none that was tried does." if since else "."
         elif least.slope and not self.best:
-            text += f" One more sample would change the value by {least.slope:.3g}."
+            slope = _figure(float(f"{least.slope:.3g}"), least.slope_error)
+            text += f" One more sample would change the value by {slope}."
         return text
 
     def _best(self, best: Choice) -> str:
@@ -147,7 +166,8 @@ class SizeAdvice(Answer):
             text += f" Net of the price it is {number(best.net)}"
             if best.net_gain is not None:
                 side = "better" if best.net_gain >= 0 else "worse"
-                text += f", which is {number(abs(best.net_gain))} {side} than without data"
+                gain = _figure(abs(best.net_gain), best.net_gain_error)
+                text += f", which is {gain} {side} than without data"
             text += ". It is the largest on offer." if best.size == self.largest else "."
         return text
 
@@ -173,13 +193,12 @@ class SizeAdvice(Answer):
             "one standard error."
         )
         if (draws := self.effective_draws) is not None:
-            text += f" A posterior typically rests on {draws:,.0f} or more effective draws"
-            text += (
-                ", which is few: the values have a bias that ± leaves out."
-                if draws < FEW_DRAWS
-                else "."
-            )
+            text += f" A posterior typically rests on {draws:,.0f} or more effective draws."
         return text
+
+
+def _figure(value: float, error: float | None) -> str:
+    return with_error(value, error or None)
 
 
 def _noise(choice: Choice) -> str:

@@ -5,14 +5,15 @@ from typing import Unpack
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints, ratio
+from mocu.arrays import Floats, Ints
 from mocu.engine.backend import Backend, Options
 from mocu.engine.connection import backend_for, loaded
 from mocu.engine.queries import Tables
 from mocu.models.sample_size.goals import Goals
+from mocu.models.sample_size.scenario import Scenario
+from mocu.models.sample_size.simulation import Simulated
 from mocu.models.sample_size.smoothing import axis_of, evenly_chosen, smoother, through
 from mocu.models.sample_size.sums import SummedSizes, Sums
-from mocu.models.sample_size.trials import BlockMeans, Products, Trials
 from mocu.models.sample_size.utilities import Utility
 
 ZOOM = 6
@@ -31,27 +32,20 @@ class SizeCurve:
     """(sizes, curves)"""
     values: Floats
     """Of the curve that counts at each size."""
-    limit: Floats | None
-    """(curves,), with the parameters known."""
+    limit: float | None
+    """The value with the parameters known."""
     offered: Ints
     fitted: Floats
     """The value at each of the `offered` sizes, among which the choice is made."""
     ran: str
-    errors: Floats | None = None
+    simulated: Simulated | None = None
     smoothed: bool = False
     replicas: tuple[Ints, Floats] | None = None
     """Some sizes, and (replicas, sizes) curves as other seeds might have given them."""
 
 
-def counting(utility: Utility, curves: Floats) -> Ints:
-    """Which curve counts: the joint one, or the worst."""
-    if utility.joint:
-        return np.full(curves.shape[:-1], curves.shape[-1] - 1)
-    return (utility.sign * curves).argmin(axis=-1)
-
-
 def _values(utility: Utility, curves: Floats) -> Floats:
-    return curves[np.arange(len(curves)), counting(utility, curves)]
+    return curves[np.arange(len(curves)), utility.counting(curves)]
 
 
 def _summed(work: SummedSizes, on: Backend, **options: Unpack[Options]) -> Floats:
@@ -66,7 +60,6 @@ def summed_curve(
     utility = sums.scenario.utility
     found: dict[int, Floats] = {}
     wanted = grid
-    jagged = utility.jumps and sums.scenario.groups.counts
     picks = [] if goals.target is None else [goals.least]
     if goals.wants_best:
         picks.append(goals.best)
@@ -80,10 +73,13 @@ def summed_curve(
             offered = sizes[on_offer]
             fitted = _values(utility, curves[on_offer])
             chosen = [int(pick(offered, fitted)) for pick in picks]
-            wanted = _around(candidates, candidates.searchsorted(offered), chosen, jagged)
+            wanted = _around(
+                candidates, candidates.searchsorted(offered), chosen, sums.scenario.jagged
+            )
             wanted = np.setdiff1d(wanted, sizes)
     values = _values(utility, curves)
-    return SizeCurve(sizes, curves, values, sums.limit, offered, fitted, backend.place)
+    limit = None if sums.limit is None else float(sums.limit[utility.counting(sums.limit)])
+    return SizeCurve(sizes, curves, values, limit, offered, fitted, backend.place)
 
 
 def _around(candidates: Ints, known: Ints, chosen: list[int], jagged: bool) -> Ints:
@@ -97,43 +93,23 @@ def _around(candidates: Ints, known: Ints, chosen: list[int], jagged: bool) -> I
     return candidates[np.concatenate(places)]
 
 
-def simulated_curve(trials: Trials, candidates: Ints, **options: Unpack[Options]) -> SizeCurve:
-    scenario, sizes, count = trials.scenario, trials.sizes, trials.models
-    with backend_for(trials, **options) as backend, loaded(trials, backend, **options) as shards:
-        parts = shards.reduce(BlockMeans()) or {}
-        counts, blocks = map(np.array, zip(*map(parts.get, sorted(parts)), strict=True))
-        means = (counts @ blocks / count).reshape(len(sizes) + 1, -1)
-        curves = means[:-1]
-        values = _values(scenario.utility, means[:-1])
-        columns = np.arange(len(sizes)) * means.shape[1] + counting(scenario.utility, curves)
-        products = shards.reduce(Products(columns, values))
-        assert products is not None
-    covariance = products.values / (count * (count - 1))
-    if trials.shared_noise:
-        # Where blocks differ by more than their trials explain, the rest is due to their draws.
-        between = counts @ (blocks[:, columns] - values) ** 2 / (count * (len(counts) - 1))
-        excess = np.sqrt(ratio(between, covariance.diagonal()).clip(1))
-        covariance *= np.outer(excess, excess)
-    errors = np.sqrt(covariance.diagonal())
-    errors[errors < 1e-13 * np.abs(values)] = 0.0
-    fit = _Fit(
-        scenario.utility, sizes, values, covariance, smooth=not np.isin(candidates, sizes).all()
-    )
-    positive = candidates[candidates > 0]
-    some = np.union1d(evenly_chosen(positive, REPLICA_SIZES), candidates[:1])
-    replicas = some, fit.replicas(some, np.random.default_rng([scenario.seed, 4]))
-    limit = means[-1] if scenario.has_limit else None
+def smoothed_curve(scenario: Scenario, found: Simulated, candidates: Ints, ran: str) -> SizeCurve:
+    sizes = found.sizes
+    values = found.values[:-1]
+    smooth = not np.isin(candidates, sizes).all()
+    fit = _Fit(scenario.utility, sizes, values, found.covariance[:-1, :-1], smooth)
+    some = np.union1d(evenly_chosen(candidates[candidates > 0], REPLICA_SIZES), candidates[:1])
     return SizeCurve(
-        sizes,
-        curves,
-        values,
-        limit,
-        candidates,
-        fit.at(candidates),
-        backend.place,
-        errors,
-        fit.smooth,
-        replicas,
+        sizes=sizes,
+        curves=found.curves[:-1],
+        values=values,
+        limit=float(found.values[-1]) if scenario.has_limit else None,
+        offered=candidates,
+        fitted=fit.at(candidates),
+        ran=ran,
+        simulated=found,
+        smoothed=smooth,
+        replicas=(some, fit.replicas(some, np.random.default_rng([scenario.seed, 4]))),
     )
 
 
@@ -155,13 +131,16 @@ class _Fit:
             own = self._values[first:], self._covariance[first:, first:]
             self._matrix = smoother(self._places, *own)
 
-    def _from(self, values: Floats, sizes: Ints) -> Floats:
+    def _from(self, values: Floats, sizes: Ints, twice: bool = False) -> Floats:
         """`values` is (evaluated sizes, ...)."""
         if not self.smooth:
             return values[self._sizes.searchsorted(sizes)]
         low, high = self._sizes[[self._first, -1]]
         places = axis_of(sizes.clip(low), low, high)
-        fitted = through(self._places, self._matrix @ values[self._first :], places)
+        smoothed = self._matrix @ values[self._first :]
+        if twice:
+            smoothed += self._matrix @ (values[self._first :] - smoothed)
+        fitted = through(self._places, smoothed, places)
         fitted[sizes == 0] = values[0]
         return np.exp(fitted) if self._logs else fitted.clip(0, 1) if self._is_chance else fitted
 
@@ -169,8 +148,9 @@ class _Fit:
         return self._from(self._values, sizes)
 
     def replicas(self, sizes: Ints, rng: np.random.Generator) -> Floats:
+        """Their residuals are smoothed and put back (Tukey 1977), or they would share its bias."""
         # The symmetric root, unlike the axes themselves, varies smoothly with rounding.
         variances, axes = np.linalg.eigh(self._covariance)
         root = axes * np.sqrt(variances.clip(0)) @ axes.T
         noise = root @ rng.standard_normal((len(root), REPLICAS))
-        return self._from(self._values[:, None] + noise, sizes).T
+        return self._from(self._values[:, None] + noise, sizes, twice=True).T

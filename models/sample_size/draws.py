@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocu.arrays import Floats, log
+from mocu.arrays import Floats, Ints
 from mocu.errors import ConvergenceError
 from mocu.inputs.priors import JointPrior
 from mocu.models.sample_size.posteriors import weighed
+from mocu.models.sample_size.replicates import absences
 from mocu.models.sample_size.scenario import NEGLIGIBLE, Models, Scenario
 from mocu.models.sample_size.schema import MAX_DRAWS
 from mocu.sampling.quadrature import SobolScores
@@ -22,7 +23,8 @@ from mocu.sampling.quadrature import SobolScores
 WANTED = 200.0
 TOO_FEW = 20.0
 """Effective draws in a posterior."""
-MIN_RUN, FITTING_DRAWS = 2**10, 2**11
+MIN_RUN = 2**10
+FITTING_DRAWS = 2**11
 MAX_LISTED = 2**17
 MAX_ROUNDS = 25
 LOST = 1e-3
@@ -90,10 +92,12 @@ class ImportanceDraws:
     """`pilots` is (sizes, trials, width), for ascending sizes."""
 
     def __init__(
-        self, scenario: Scenario, prior: JointPrior, pilots: Floats, fixed: int | None
+        self, scenario: Scenario, prior: JointPrior, sizes: Ints, pilots: Floats, fixed: int | None
     ) -> None:
         self._scenario = scenario
-        self._prior = prior
+        self.prior = prior
+        self._sizes = sizes
+        self.listed: Models | None = None
         self.sampled = not (prior.finite and prod(prior.radices) <= MAX_LISTED)
         self.effective: float | None = None
         """In a posterior, where sizes make it least; None where sums over the prior are exact."""
@@ -103,12 +107,11 @@ class ImportanceDraws:
             remedy = "Try smaller sizes, fewer uncertain parameters or a narrower design prior."
             remedy = "Raise `draws`." if fixed and fixed < MAX_DRAWS else remedy
         else:
-            values, weights = prior.listed(range(prod(prior.radices)))
-            self._listed = scenario.models(values, log(weights))
-            self._longest = len(weights)
+            self.listed = scenario.listed_models(prior)
+            self._longest = prod(prior.radices)
             self._firsts = [self._longest] * len(pilots)
             if prior.drawn:
-                found = scenario.posteriors(pilots[-1], self._listed, LOST)
+                found = scenario.posteriors(pilots[-1], self.listed, LOST)
                 self.effective = _harmonic(found.effective)
             remedy = "Give the earlier posterior as more draws, or try smaller sizes."
         if self.effective is not None and self.effective < TOO_FEW:
@@ -118,30 +121,31 @@ class ImportanceDraws:
             )
 
     def _fit(self, pilots: Floats) -> list[_Normal]:
-        size = self._prior.dimension
+        size = self.prior.dimension
         proposals = [_Normal(np.zeros(size), np.eye(size))]
         scores = SobolScores(size, self._scenario.seed).take(FITTING_DRAWS)
         first = int(not pilots[0].any())  # without data, the posterior is the prior
         for k in np.interp(FITTED_AT, [0, 1], [first, len(pilots) - 1]).round().astype(int):
-            proposals.append(_fitted(self._scenario, self._prior, pilots[k], proposals[-1], scores))
+            proposals.append(_fitted(self._scenario, self.prior, pilots[k], proposals[-1], scores))
         return proposals
 
     def _measure(self, pilots: Floats, fixed: int | None) -> None:
         """Find the run that suits most trials of each size, and one that suits nearly all."""
-        least, most = [1 << (fixed - 1).bit_length()] * 2 if fixed else (MIN_RUN, MAX_DRAWS)
+        min_run = 1 << (fixed - 1).bit_length() if fixed else MIN_RUN
+        max_run = min_run if fixed else MAX_DRAWS
         self._firsts = []
-        self._longest = least
+        self._longest = min_run
         self.effective = np.inf
         runs = self.runs(0)
         for statistics in pilots:
-            start = run = max([least, *(each // 2 for each in self._firsts[-1:])])
+            start = run = max([min_run, *(each // 2 for each in self._firsts[-1:])])
             effective = np.zeros(len(statistics))
             while True:
                 short = effective < WANTED
                 found = self._scenario.posteriors(statistics[short], runs(run), LOST)
                 effective[short] = found.effective
                 enough = np.mean(effective >= WANTED)
-                if run == most or (enough >= 0.9 and _harmonic(effective) >= WANTED):
+                if run == max_run or (enough >= 0.9 and _harmonic(effective) >= WANTED):
                     break
                 run *= 2
                 start = run if enough < 0.75 else start
@@ -150,25 +154,27 @@ class ImportanceDraws:
             self.effective = min(self.effective, _harmonic(effective))
 
     def runs(self, block: int) -> Runs:
-        if not self.sampled:
-            return lambda _: self._listed
-        return _Sequence(self._scenario, self._prior, self._proposals, block).run
+        if listed := self.listed:
+            return lambda _: listed
+        return _Sequence(self._scenario, self.prior, self._proposals, block).run
 
-    def beliefs(self, runs: Runs, statistics: Floats, size: int) -> Floats:
-        """At the size with this number. A posterior that is short of draws gets a longer run."""
-        length = self._firsts[size]
+    def beliefs(
+        self, runs: Runs, statistics: Floats, size: int, replicates: int, min_run: int
+    ) -> Floats:
+        """(replicates, data sets, features). A posterior short of draws gets a longer run."""
+        length = max(self._firsts[self._sizes.searchsorted(size)], min_run)
         rows = np.arange(len(statistics))
-        beliefs = np.empty((len(rows), runs(length).features.shape[1]))
+        beliefs = np.empty((replicates, len(rows), runs(length).features.shape[1]))
         while len(rows):
-            found = self._scenario.posteriors(statistics[rows], runs(length), LOST)
-            beliefs[rows] = found.beliefs
+            found = self._scenario.posteriors(statistics[rows], runs(length), LOST, replicates)
+            beliefs[:, rows] = found.beliefs
             rows = rows[(found.effective < WANTED / 2) & (length < self._longest)]
             length = min(4 * length, self._longest)
         return beliefs
 
 
 class _Sequence:
-    """One block's draws, made as they are asked for."""
+    """One block's draws, made as they are asked for, for two independent halves in turn."""
 
     def __init__(
         self, scenario: Scenario, prior: JointPrior, proposals: Sequence[_Normal], block: int
@@ -177,16 +183,17 @@ class _Sequence:
         self._prior = prior
         self._proposals = proposals
         seeds = np.random.SeedSequence([scenario.seed, 5, block]).generate_state(len(proposals))
-        self._sources = [SobolScores(prior.dimension, int(seed)) for seed in seeds]
+        self._sources = [SobolScores(2 * prior.dimension, int(seed)) for seed in seeds]
         self._logs = np.zeros(0)
-        self._made = dict[int, Models]()
+        self._absent: Ints = np.zeros(0, int)
+        self._made: dict[int, Models] = {}
         self._values = {name: x[:0] for name, x in prior.at(np.zeros((1, prior.dimension))).items()}
 
     def _extend(self, more: int) -> None:
-        cycles = more // sum(PARTS)
+        cycles = more // (2 * sum(PARTS))
         size = self._prior.dimension
         parts = [
-            proposal.at(source.take(share * cycles)).reshape(cycles, share, size)
+            proposal.at(source.take(share * cycles).reshape(cycles, 2 * share, size))
             for proposal, source, share in zip(self._proposals, self._sources, PARTS, strict=True)
         ]
         points = np.concatenate(parts, axis=1).reshape(more, size)
@@ -194,6 +201,8 @@ class _Sequence:
         top = densities.max(axis=0)
         mixture = top + np.log(PARTS @ np.exp((densities - top).clip(-300)))
         self._logs = np.append(self._logs, -0.5 * (points**2).sum(axis=1) - mixture)
+        absent = absences(self._prior.folds(points), np.arange(more) % 2)
+        self._absent = np.append(self._absent, absent)
         self._values = {k: np.append(self._values[k], x) for k, x in self._prior.at(points).items()}
 
     def run(self, length: int) -> Models:
@@ -201,5 +210,7 @@ class _Sequence:
             if length > len(self._logs):
                 self._extend(length - len(self._logs))
             values = {name: x[:length] for name, x in self._values.items()}
-            self._made[length] = self._scenario.models(values, self._logs[:length])
+            self._made[length] = self._scenario.models(
+                values, self._logs[:length], self._absent[:length]
+            )
         return self._made[length]

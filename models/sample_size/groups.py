@@ -54,6 +54,19 @@ class Groups:
                 [np.empty((0, count)), *(each.natural(models) for each in self.distributions)]
             )
 
+    def distances(self, one: Columns, other: Columns) -> Floats:
+        """(axes, models): how many standard errors of one sample lie between nearby models."""
+        rows = []
+        for each, share in zip(self.distributions, self._shares / self._shares.sum(), strict=True):
+            means = each.mean(one), each.mean(other)
+            if isinstance(each, Normal):
+                sd = each.sd(one)
+                own = [(means[1] - means[0]) / sd, np.sqrt(2) * np.log(each.sd(other) / sd)]
+            else:
+                own = [each.stabilised(means[1]) - each.stabilised(means[0])]
+            rows += [np.sqrt(share) * row for row in own]
+        return np.array(rows)
+
     def _more(self, sizes: Ints, count: int, rng: np.random.Generator) -> Ints:
         """(groups, sizes, models): the samples that each size adds to the one before."""
         shares = self._shares / self._shares.sum()

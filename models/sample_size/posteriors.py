@@ -5,7 +5,7 @@ clusters, and each cluster drops the models that provably cannot matter to any o
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,11 +29,13 @@ class Weighed(NamedTuple):
     scale: Floats
 
 
-def weighed(statistics: Floats, natural: Floats, lost: float) -> Iterator[Weighed]:
+def weighed(
+    statistics: Floats, natural: Floats, lost: float, precision: Any = np.float64
+) -> Iterator[Weighed]:
     """Each data set (row of `statistics`) once, in some order.
 
     `natural` is (width + 1, models), with the log prior weights last. The models that are left
-    out hold less than the share `lost` of any posterior.
+    out hold less than the share `lost` of any posterior. Weights have the type `precision`.
     """
     # Statistics that all share, such as the sizes of fixed groups, join the prior weights.
     shared = (statistics == statistics[:1]).all(axis=0)
@@ -45,6 +47,8 @@ def weighed(statistics: Floats, natural: Floats, lost: float) -> Iterator[Weighe
     # Halving one side of a box with many sides hardly tightens the bound.
     gain = min(1.0, 2 / max(1, int((~shared).sum()))) ** 2
     cut = np.log(lost / natural.shape[1])
+    # Subnormal weights, or their squares, would slow the exponential and the sums that follow.
+    floor = 0.42 * float(np.log(np.finfo(precision).tiny))
     pending = [(np.arange(len(statistics)), np.arange(natural.shape[1]), natural)]
     while pending:
         rows, kept, own = pending.pop()
@@ -63,8 +67,8 @@ def weighed(statistics: Floats, natural: Floats, lost: float) -> Iterator[Weighe
             logs = extended[some := rows[start : start + step]] @ own
             scale = logs.max(axis=1)
             logs -= scale[:, None]
-            # Subnormal results would slow both the exponential and the sums that follow.
-            yield Weighed(some, kept, np.exp(np.maximum(logs, -300, out=logs), out=logs), scale)
+            logs = logs.astype(precision, copy=False)
+            yield Weighed(some, kept, np.exp(np.maximum(logs, floor, out=logs), out=logs), scale)
 
 
 def _bounds(extended: Floats, natural: Floats) -> tuple[Floats, Floats, Ints]:
@@ -85,5 +89,6 @@ def _bounds(extended: Floats, natural: Floats) -> tuple[Floats, Floats, Ints]:
     slopes = np.vstack([axes.T[wide] * half[wide, None], centre]) @ natural
     slopes -= slopes[:, slopes[-1].argmax(), None]
     reach = np.abs(slopes[:-1], out=slopes[:-1])
-    axis = wide[np.median(reach[:, :: -(-reach.shape[1] // 64)], axis=1).argmax()]
+    some = np.sort(reach[:, :: -(-reach.shape[1] // 64)])
+    axis = wide[some[:, some.shape[1] // 2].argmax()]
     return slopes.sum(axis=0), slopes[-1], np.argsort(places[:, axis])

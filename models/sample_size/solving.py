@@ -1,21 +1,25 @@
 """From a sample-size study to its answer."""
 
-from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints
+from mocu.arrays import Ints
 from mocu.engine.backend import Options
+from mocu.engine.connection import backend_for
 from mocu.errors import InputError
 from mocu.experiments.schema import SizeRange
-from mocu.models.sample_size.answer import Choice, Point, SizeAdvice
-from mocu.models.sample_size.curves import SizeCurve, counting, simulated_curve, summed_curve
+from mocu.models.sample_size.answer import Point, SizeAdvice
+from mocu.models.sample_size.choices import Chooser, Fresh
+from mocu.models.sample_size.curves import SizeCurve, smoothed_curve, summed_curve
 from mocu.models.sample_size.figures import figures
 from mocu.models.sample_size.goals import Goals
+from mocu.models.sample_size.moments import infinite_without_data
 from mocu.models.sample_size.scenario import Scenario
 from mocu.models.sample_size.schema import SampleSize
+from mocu.models.sample_size.simulation import Simulated, simulated
 from mocu.models.sample_size.smoothing import evenly_chosen
 from mocu.models.sample_size.sums import Intractable, sums_for
 from mocu.models.sample_size.trials import Trials
@@ -29,48 +33,60 @@ def solve(spec: SampleSize, title: str, design: Design, **options: Unpack[Option
     goals = Goals.of(spec, design, utility)
     candidates = goals.affordable(_offered(spec))
     grid = evenly_chosen(candidates[candidates > 0], spec.points)
+    if infinite := infinite_without_data(scenario, int(grid[-1])):
+        candidates = candidates[candidates > 0]
     # A user's function may divide by the size.
-    if candidates[0] == 0 or (spec.built_in and not scenario.by_function):
+    elif candidates[0] == 0 or (spec.built_in and not scenario.by_function):
         grid = np.append(0, grid)
-    curve = None
+    curve = fresh = None
     effective = []
     if spec.method != "simulation":
         try:
-            curve = summed_curve(
-                title, sums_for(scenario, grid), grid, candidates, goals, **options
-            )
+            sums = sums_for(scenario, grid)
+            curve = summed_curve(title, sums, grid, candidates, goals, **options)
         except Intractable as why:
             if spec.method == "exact":
                 raise InputError(f"method: there is no exact sum here, because {why}.") from None
-    if curve is None:
-        trials = Trials(title, spec, scenario, grid)
-        curve = simulated_curve(trials, candidates, **options)
-        effective = [each.effective for each in trials.draws if each.effective is not None]
-    ceiling = _ceiling(scenario, curve)
-    _require_reached(goals, curve, utility.measure, ceiling)
-    jagged = utility.jumps and scenario.groups.counts and not curve.smoothed
-    least = None if goals.target is None else _choice(goals, curve, goals.least, jagged)
-    best = _choice(goals, curve, goals.best, jagged) if goals.wants_best else None
-    chosen = goals.best_on_target(curve.offered, curve.fitted)
-    size = int(curve.offered[chosen]) if best else least.size if least else None
-    short = np.flatnonzero(~goals.reached(curve.fitted))
-    holds = curve.offered[short[-1] + 1 :] if len(short) else curve.offered
+    with ExitStack() as stack:
+        if curve is None:
+            trials = Trials(title, spec, scenario, grid)
+            effective = [each.effective for each in trials.draws if each.effective is not None]
+            backend = stack.enter_context(backend_for(trials, **options))
+
+            def simulate(sizes: Ints) -> Simulated:
+                nonlocal trials
+                trials = trials.fresh(sizes)
+                return simulated(trials, backend, **options)
+
+            curve = smoothed_curve(scenario, simulate(grid), candidates, backend.place)
+            fresh = Fresh(simulate, trials.cheap)
+        ceiling = _ceiling(curve)
+        _require_reached(goals, curve, utility.measure, ceiling)
+        chooser = Chooser(goals, curve, scenario.jagged, fresh)
+        choices = chooser.choices()
+    points = _points(scenario, goals, curve)
+    nothing = points[0] if points[0].size == 0 else None
+    found = curve.simulated
     advice = SizeAdvice(
         title=title,
         utility=spec.utility if isinstance(spec.utility, str) else _name(spec.utility),
         measure=utility.measure,
         lower_is_better=utility.sign < 0,
-        size=size,
+        size=chooser.size,
         target=goals.target,
-        least=least,
-        holds_from=int(holds[0]) if least and len(holds) else None,
-        best=best,
+        least=choices.get("least"),
+        confirmed=chooser.confirmed,
+        holds_from=chooser.holds_from,
+        best=choices.get("best"),
         largest=int(candidates[-1]),
-        without_data=float(curve.values[0]) if curve.sizes[0] == 0 else None,
+        without_data=nothing.value if nothing else None,
+        without_data_error=nothing.standard_error if nothing else None,
+        infinite_without_data=infinite,
         ceiling=ceiling,
-        curve=_points(scenario, goals, curve),
-        method="exact" if curve.errors is None else "simulation",
-        simulations=None if curve.errors is None else spec.simulations,
+        ceiling_error=float(found.errors[-1]) if found and ceiling is not None else None,
+        curve=points,
+        method="simulation" if found else "exact",
+        simulations=spec.simulations if found else None,
         effective_draws=min(effective, default=None),
         ran=curve.ran,
         _grid=tuple(grid.tolist()),
@@ -90,13 +106,12 @@ def _name(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _ceiling(scenario: Scenario, curve: SizeCurve) -> float | None:
+def _ceiling(curve: SizeCurve) -> float | None:
     """None where it is no bound, as for the chance of a false success."""
     if curve.limit is None:
         return None
-    limit = float(curve.limit[counting(scenario.utility, curve.limit)])
-    slack = 1e-9 * abs(limit) + (0 if curve.errors is None else 4 * curve.errors)
-    return limit if (curve.values <= limit + slack).all() else None
+    slack = 1e-9 * abs(curve.limit) + (4 * curve.simulated.errors[:-1] if curve.simulated else 0)
+    return curve.limit if (curve.values <= curve.limit + slack).all() else None
 
 
 def _require_reached(goals: Goals, curve: SizeCurve, measure: str, ceiling: float | None) -> None:
@@ -115,45 +130,23 @@ def _require_reached(goals: Goals, curve: SizeCurve, measure: str, ceiling: floa
     )
 
 
-def _choice(
-    goals: Goals, curve: SizeCurve, pick: Callable[[Ints, Floats], Ints], jagged: bool
-) -> Choice:
-    k = int(pick(curve.offered, curve.fitted))
-    size, value = curve.offered[k], curve.fitted[k]
-    error = interval = None
-    if curve.replicas:
-        sizes, replicas = curve.replicas
-        error = float(np.interp(size, sizes, replicas.std(axis=0, ddof=1)))
-        low, high = np.quantile(sizes[pick(sizes, replicas)], [0.025, 0.975], method="nearest")
-        interval = int(min(low, size)), int(max(high, size))
-    net = float(goals.net(size, value))
-    before, after = max(k - 1, 0), min(k + 1, len(curve.offered) - 1)
-    rise, run = (x[after] - x[before] for x in (curve.fitted, curve.offered))
-    return Choice(
-        size=int(size),
-        value=float(value),
-        standard_error=error,
-        size_interval=interval,
-        price=float(goals.prices(size)),
-        net=net,
-        net_gain=goals.sign * (net - float(curve.values[0])) if curve.sizes[0] == 0 else None,
-        slope=float(rise / run) if run and size and not jagged else None,
-    )
-
-
 def _points(scenario: Scenario, goals: Goals, curve: SizeCurve) -> tuple[Point, ...]:
     fitted = curve.fitted[curve.offered.searchsorted(curve.sizes)]
     fitted = np.where(np.isin(curve.sizes, curve.offered), fitted, curve.values)
     names = scenario.experts if 1 < len(scenario.experts) <= curve.curves.shape[1] else []
+    found = curve.simulated
     return tuple(
         Point(
             size=int(size),
             value=float(curve.values[k]),
-            standard_error=None if curve.errors is None else float(curve.errors[k]),
+            standard_error=float(found.errors[k]) if found else None,
             smoothed=float(fitted[k]) if curve.smoothed else None,
             price=float(goals.prices(size)),
             net=float(goals.net(size, fitted[k])),
             experts=dict(zip(names, curve.curves[k].tolist(), strict=False)),
+            expert_errors=dict(
+                zip(names, found.curve_errors[k].tolist() if found else [], strict=False)
+            ),
         )
         for k, size in enumerate(curve.sizes)
     )

@@ -128,7 +128,9 @@ class Sums:
     def _ending(self, totals: Floats, size: int, truth: Floats | None = None) -> Ending:
         scenario = self.scenario
         statistics = np.column_stack([totals, np.full(len(totals), size)])
-        beliefs = [scenario.posteriors(statistics, each, LOST).beliefs for each in self._analysts]
+        beliefs = [
+            scenario.posteriors(statistics, each, LOST).beliefs[0] for each in self._analysts
+        ]
         unused = np.zeros((len(scenario.analysts), len(totals), self._design.features.shape[1]))
         return Ending(
             scenario.groups.seen(statistics, size), np.array(beliefs) if beliefs else unused, truth
@@ -169,7 +171,7 @@ class Sums:
         truth, evidence, _ = self.scenario.posteriors(statistics, self._design, LOST)
         chances = softmax(evidence + base)
         likely = chances > 1e-17
-        ending = self._ending(totals[likely], size, truth[likely])
+        ending = self._ending(totals[likely], size, truth[0, likely])
         return self.scenario.utility.values(ending) @ chances[likely]
 
 

@@ -7,6 +7,8 @@ stand in for it: that is how outcomes are summed exactly, and it takes noise out
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +18,16 @@ from mocu.errors import InputError, suggestion
 from mocu.inputs.quantities import Quantity
 from mocu.inputs.user_code import Columns, count_of
 from mocu.models.sample_size.groups import Groups
+from mocu.models.sample_size.replicates import present
 from mocu.models.sample_size.schema import UTILITIES, SampleSize
 
 CHANCE = 0
 SQUARES = 1
 FIRST = 2
 TIE = 1e-9
+
+Summing = Callable[[Floats], Floats]
+"""From weights (trials, models) to beliefs (replicates, trials, features) × total weights."""
 
 
 class Ending(NamedTuple):
@@ -34,6 +40,8 @@ class Ending(NamedTuple):
     truth: Floats | None
     """(trials, features); None where the one analyst's prior is the design prior."""
     seed: tuple[int, ...] = ()
+    baseline: Floats | None = None
+    """(analysts + 1, features): their beliefs without data, and the design prior's mean."""
 
     @property
     def expected(self) -> Floats:
@@ -49,6 +57,8 @@ class Utility(ABC):
     """It rests on a verdict, so its curve is jagged where the data are counts."""
     summable = True
     """It needs no more of the truth than the mean of its features."""
+    by_chance_alone = False
+    """It needs no more of a belief than the chance of the hypothesis."""
     joint = False
     """The last curve is for all experts together. Otherwise the worst of theirs counts."""
 
@@ -63,7 +73,7 @@ class Utility(ABC):
             for distribution in groups.distributions
             if len(groups.distributions) == 1
         ]
-        self._payoffs = [quantity(f"operator {k!r}", x) for k, x in spec.operators.items()]
+        self.payoffs = [quantity(f"operator {k!r}", x) for k, x in spec.operators.items()]
         self._centres = [float(np.median(each.finite(pilot))) for each in self.of]
         self._estimates = slice(FIRST, FIRST + len(self.of))
         self._operators = slice(FIRST + len(self.of), -1)
@@ -71,29 +81,43 @@ class Utility(ABC):
         self.check(pilot)
 
     def check(self, models: Columns) -> None:
-        for each in (*self.of, *self._payoffs):
+        for each in (*self.of, *self.payoffs):
             each.finite(models)
 
     def features(self, models: Columns) -> Floats:
         """(models, features)"""
         zeros = np.zeros(count_of(models))
         holds = self.hypothesis.holds(models) if self.hypothesis else zeros
+        if self.by_chance_alone:
+            return np.column_stack([holds, zeros + 1])
         centred = [each(models) - c for each, c in zip(self.of, self._centres, strict=True)]
         with np.errstate(over="ignore"):
             squares = sum((x * x for x in centred), zeros)
-        payoffs = (each(models) for each in self._payoffs)
+        payoffs = (each(models) for each in self.payoffs)
         return np.column_stack([holds, squares, *centred, *payoffs, zeros + 1])
 
-    def order(self, features: Floats) -> Ints | slice:
-        """In which `summed` needs the models."""
-        return slice(None)
+    def counting(self, curves: Floats) -> Ints:
+        """Which of (..., curves) counts: the joint one, or the worst."""
+        if self.joint:
+            return np.full(curves.shape[:-1], curves.shape[-1] - 1)
+        return (self.sign * curves).argmin(axis=-1)
 
-    def summed(self, weights: Floats, features: Floats) -> Floats:
-        """A belief times its total weight, for each row of `weights`."""
-        return weights @ features
+    def order(self, features: Floats, absent: Ints) -> Ints:
+        """In which `summing` needs the models."""
+        return np.argsort(absent, kind="stable")
 
-    def pair(self, beliefs: Floats, truth: Floats) -> None:  # noqa: B027
-        """Before a simulation: each analyst's prior belief, and the design prior's mean row."""
+    def summing(self, features: Floats, absent: Ints, replicates: int) -> Summing:
+        if replicates == 1:
+            return lambda weights: (weights @ features)[None]
+        starts = np.flatnonzero(np.diff(absent, prepend=-1))
+        parts = [slice(*ends) for ends in pairwise([*starts.tolist(), None])]
+        members = present(absent[starts], replicates) * 1.0
+
+        def summed(weights: Floats) -> Floats:
+            sums = np.array([weights[:, part] @ features[part] for part in parts])
+            return (members @ sums.reshape(len(parts), -1)).reshape(-1, *sums.shape[1:])
+
+        return summed
 
     @abstractmethod
     def values(self, ending: Ending) -> Floats:
@@ -111,7 +135,7 @@ class Utility(ABC):
 
     def allow_ties(self, models: Columns) -> None:
         """Rounding must not pick an operator, as under a prior that is centred on no effect."""
-        if self._payoffs:
+        if self.payoffs:
             spans = np.ptp(self.features(models)[:, self._operators], axis=1)
             self._tie = max(self._tie, TIE * float(np.nanmedian(spans)))
 
@@ -119,6 +143,7 @@ class Utility(ABC):
 class Discrimination(Utility):
     measure = "expected posterior chance of the hypothesis"
     is_chance = True
+    by_chance_alone = True
 
     def values(self, ending: Ending) -> Floats:
         return ending.beliefs[..., CHANCE]
@@ -153,13 +178,24 @@ class Asymmetric(Quadratic):
             raise InputError("under an asymmetric loss, `of` names one quantity.")
         self._under, self._over = spec.under, spec.over
 
-    def order(self, features: Floats) -> Ints:
+    def order(self, features: Floats, absent: Ints) -> Ints:
         return np.argsort(features[:, FIRST])
 
     def _loss(self, errors: Floats) -> Floats:
         return np.maximum(self._over * errors, -self._under * errors)
 
-    def summed(self, weights: Floats, features: Floats) -> Floats:
+    def summing(self, features: Floats, absent: Ints, replicates: int) -> Summing:
+        # A replicate that has none of these models stands for the whole.
+        members = [np.flatnonzero(row | ~row.any()) for row in present(absent, replicates)[1:]]
+        parts = [(own, features[own]) for own in members]
+        return lambda weights: np.array(
+            [
+                self._summed(weights, features),
+                *(self._summed(weights.take(own, axis=1), rows) for own, rows in parts),
+            ]
+        )
+
+    def _summed(self, weights: Floats, features: Floats) -> Floats:
         sums = weights @ features
         values = features[:, FIRST]
         wanted = sums[:, -1:] * self._under / (self._under + self._over)
@@ -184,19 +220,16 @@ class ChosenOperator(Utility):
 
     measure = "expected utility"
     jumps = True
-    _first: tuple[Ints, Floats] | None = None
-
-    def pair(self, beliefs: Floats, truth: Floats) -> None:
-        # Only the gain over the choice without data is then simulated, and it is mostly 0.
-        first = self._first_best(beliefs[:, self._operators])
-        self._first = first, truth[self._operators][first]
 
     def values(self, ending: Ending) -> Floats:
         payoffs = ending.expected[:, self._operators].T
         values = np.take_along_axis(payoffs, self._choices(ending), axis=0)
-        if self._first is None:
+        if ending.baseline is None:
             return values
-        return values - payoffs[self._first[0]] + self._first[1][:, None]
+        # Only the gain over the choice without data is simulated, and it is mostly 0.
+        means = ending.baseline[:, self._operators]
+        first = self._first_best(means[:-1])
+        return values - payoffs[first] + means[-1, first, None]
 
     def verdicts(self, ending: Ending) -> Floats:
         return self._choices(ending).astype(float)
@@ -211,6 +244,7 @@ class Agreement(Utility):
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
         super().__init__(spec, groups, pilot)
         self._level = spec.level
+        self.by_chance_alone = self.hypothesis is not None
 
     def values(self, ending: Ending) -> Floats:
         if self.hypothesis is None:
@@ -224,6 +258,7 @@ class Own(Utility):
     """The user's expression or function of the truth, the data and the posterior."""
 
     measure = "expected utility"
+    jumps = True
     summable = False
 
     def __init__(self, spec: SampleSize, groups: Groups, pilot: Columns) -> None:
@@ -238,6 +273,7 @@ class Own(Utility):
         if "rng" in self.formula.names and not self.formula.is_function:
             raise InputError(f"{self.formula.key}: only a function can use `rng`.")
         self.needs_beliefs = not set(self._added).isdisjoint(self.formula.names)
+        self.by_chance_alone = {"posterior_mean", "posterior_sd"}.isdisjoint(self.formula.names)
 
     def _formula(self, spec: SampleSize, offered: list[str]) -> Quantity:
         word = spec.utility
@@ -254,7 +290,7 @@ class Own(Utility):
             columns = (
                 {**ending.data, "chance": belief[:, CHANCE]} if self.hypothesis else {**ending.data}
             )
-            if len(self.of) == 1:
+            if len(self.of) == 1 and not self.by_chance_alone:
                 columns["posterior_mean"] = belief[:, FIRST] + self._centres[0]
                 variance = belief[:, SQUARES] - belief[:, FIRST] ** 2
                 columns["posterior_sd"] = np.sqrt(variance.clip(0))

@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from mocu.arrays import Floats, Ints
 from mocu.inputs.priors.joint import JointPrior, Values
@@ -58,15 +58,15 @@ def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) ->
     return Nodes(prior.at(scores), np.full(limit, 1 / limit), "quasi-Monte Carlo")
 
 
-def even_rule(prior: JointPrior, limit: int, seed: int = 0) -> tuple[Values, Floats]:
-    """At most `limit` weighted models, for averaging a function that may jump.
+def antithetic_scores(dimension: int, count: int, seed: int) -> Floats:
+    """Evenly spread, in opposite pairs, so that a symmetric prior keeps its centre."""
+    scores = SobolScores(dimension, seed).take(count // 2)
+    return np.vstack([scores, -scores])
 
-    Draws come in antithetic pairs, so that a symmetric prior keeps its centre.
-    """
-    if prior.finite and prod(prior.radices) <= limit:
-        return prior.listed(range(prod(prior.radices)))
-    scores = SobolScores(prior.dimension, seed).take(half := limit // 2)
-    return prior.at(np.vstack([scores, -scores])), np.full(2 * half, 0.5 / half)
+
+def widening(replicates: int) -> float:
+    """Of a standard error from so few replicates, so that it covers as Student's t does."""
+    return float(stdtrit(replicates - 1, 0.975) / ndtri(0.975))
 
 
 def gauss_rule(edges: Floats, points: int) -> tuple[Floats, Floats]:

@@ -5,8 +5,10 @@ earlier posteriors need no density.
 """
 
 from collections.abc import Callable, Collection, Mapping
+from copy import copy
+from math import isqrt, prod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -17,6 +19,9 @@ from mocu.inputs.expressions import Expression
 from mocu.inputs.priors.distributions import at_scores, few_atoms, frozen, log_density
 from mocu.inputs.priors.earlier import Draws, earlier_draws
 from mocu.inputs.priors.schema import Prior
+
+FOLDS = 8
+"""Into which a table of draws is cut, to show its own sampling error."""
 
 Values = dict[str, Any]
 """An array for each parameter, with an entry for each model."""
@@ -49,6 +54,8 @@ class JointPrior:
         self.names = tuple(parameters)
         self.coordinates: list[Coordinate] = []
         self._files: dict[Path, tuple[int, Draws]] = {}
+        self._sorted: set[int] = set()
+        """The coordinates of tables whose rows are in the order of a parameter."""
         self._priors = dict(parameters)
         self._transforms: dict[str, _Transform] = {}
         self.parents: set[str] = set()
@@ -64,6 +71,12 @@ class JointPrior:
                     self._choices[name] = self.dimension - 1
         self.drawn = bool(self._files)
         """Some atoms are draws that stand for a continuous posterior."""
+        cut = {
+            k: _folds(self.coordinates[k].weights, k in self._sorted)
+            for k, _ in self._files.values()
+        }
+        self.tables = {k: folds for k, folds in cut.items() if folds is not None}
+        """For the coordinate of each table of draws, the fold of each row."""
         self._files = {}  # whole tables would otherwise travel to the actors
         self.at(np.zeros((1, self.dimension)))
 
@@ -99,6 +112,8 @@ class JointPrior:
                 self._files[prior.posterior] = self._add(draws.weights), draws
             k, draws = self._files[prior.posterior]
             drawn = draws.column(prior.parameter or name)
+            if drawn[0] != drawn[-1] and any((x[1:] >= x[:-1]).all() for x in (drawn, drawn[::-1])):
+                self._sorted.add(k)
             return lambda point, _: drawn[point.atoms[k]]
         if found := _atoms(prior):
             atoms, weights = found
@@ -137,16 +152,39 @@ class JointPrior:
                 values[name] = transform(point, values)
         return values
 
-    def at(self, scores: Floats) -> Values:
-        """The parameters at (models, dimension) scores."""
-        atoms = {
+    def _atoms_at(self, scores: Floats) -> dict[int, Ints]:
+        return {
             k: weights.cumsum()
             .searchsorted(ndtr(scores[:, k]), "right")
             .clip(max=np.flatnonzero(weights)[-1])
             for k, (weights, _) in enumerate(self.coordinates)
             if weights is not None
         }
-        return self._values(_Point(scores, atoms))
+
+    def at(self, scores: Floats) -> Values:
+        """The parameters at (models, dimension) scores."""
+        return self._values(_Point(scores, self._atoms_at(scores)))
+
+    def folds(self, scores: Floats | None) -> Ints:
+        """(tables, models), for the models at `scores`, or for all those of a finite prior."""
+        count = prod(self.radices) if scores is None else len(scores)
+        if not self.tables:
+            return np.zeros((0, count), int)
+        atoms = (
+            np.unravel_index(range(count), self.radices)
+            if scores is None
+            else self._atoms_at(scores)
+        )
+        return np.array([folds[atoms[k]] for k, folds in self.tables.items()])
+
+    def within(self, fold: int) -> Self:
+        """With only this fold of each table."""
+        prior = copy(self)
+        prior.coordinates = list(self.coordinates)
+        for k, folds in self.tables.items():
+            weights = np.where(folds == fold, np.asarray(self.coordinates[k].weights), 0)
+            prior.coordinates[k] = Coordinate(weights / weights.sum())
+        return prior
 
     def sample(self, count: int, rng: np.random.Generator) -> Values:
         return self.at(rng.standard_normal((count, self.dimension)))
@@ -193,6 +231,23 @@ class JointPrior:
                 point.atoms[k] = level
             weights *= chances[level]
         return self._values(point), weights
+
+
+def _folds(chances: Any, in_order: bool) -> Ints | None:
+    """Folds of equal weight; None where the rows are too few to be anything but a list.
+
+    A chain's neighbours are alike, so rows go in batches, which are dealt back and forth. Rows
+    that were sorted are no chain, and are shuffled first.
+    """
+    if len(chances) < 2 * FOLDS:
+        return None
+    batches = 2 * FOLDS * int(np.clip(isqrt(len(chances)) // (2 * FOLDS), 1, 4))
+    order = np.random.default_rng(0).permutation(len(chances)) if in_order else slice(None)
+    middles = np.empty(len(chances))
+    middles[order] = chances[order].cumsum() - chances[order] / 2
+    turns = (middles * batches).astype(int) % (2 * FOLDS)
+    folds: Ints = np.minimum(turns, 2 * FOLDS - 1 - turns)
+    return folds if np.bincount(folds, chances, FOLDS).all() else None
 
 
 def _linked(prior: Prior, earlier: Collection[str]) -> dict[str, Expression]:
