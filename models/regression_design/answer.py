@@ -37,7 +37,9 @@ class Certificate:
     sensitivity equals the mean."""
 
     efficiency: float
-    """A lower bound, against the best of all designs."""
+    """A lower bound, against the best of all designs for the models that were averaged."""
+    efficiency_on_fresh_draws: float | None
+    """Where those were sampled: the same bound on other draws, which stand for the prior."""
     gap: float
     """No design has a value that is better by more than this."""
     max_sensitivity: float
@@ -58,8 +60,12 @@ class CriterionValue:
     """The rival; None for the only model, or for the mean over all."""
     value: float | None
     """None where the design is singular for it, and for a mean over rival models."""
+    value_error: float | None
+    """From averaging over the prior; None where that is exact."""
     efficiency: float
     """Against the best design for this criterion alone."""
+    efficiency_error: float | None
+    """From averaging over the prior; None where that is exact."""
     at_least: float | None
     """The efficiency that the study demands."""
 
@@ -74,10 +80,16 @@ class ExactDesign:
     """Where to make them."""
     value: float
     """As for the continuous design."""
+    value_error: float | None
+    """From averaging over the prior; None where that is exact."""
     total_value: float
     """Of the information in all runs."""
+    total_value_error: float | None
+    """From averaging over the prior; None where that is exact."""
     efficiency: float
     """Against the continuous optimum, which no exact design can beat."""
+    efficiency_error: float | None
+    """From averaging over the prior; None where that is exact."""
     cost: float | None
     """Of all runs."""
     method: str
@@ -98,10 +110,16 @@ class Compared:
     """Its own; None where it has weights."""
     value: float | None
     """As for the continuous design; None where it is singular."""
+    value_error: float | None
+    """From averaging over the prior; None where that is exact."""
     total_value: float | None
     """Of the information in its own runs."""
+    total_value_error: float | None
+    """From averaging over the prior; None where that is exact."""
     efficiency: float
     """Against the continuous optimum."""
+    efficiency_error: float | None
+    """From averaging over the prior; None where that is exact."""
     inside_region: bool
     """Whether all its points are allowed."""
     criteria: tuple[CriterionValue, ...]
@@ -118,7 +136,7 @@ class OptimalDesign(Answer):
     measure: str
     """What `value` is."""
     value: float
-    """Of the continuous design."""
+    """Of the continuous design. Under a sampled prior, all values come from fresh draws."""
     value_error: float | None
     """From averaging over the prior; None where that is exact."""
     design: tuple[WeightedPoint, ...]
@@ -160,13 +178,13 @@ class OptimalDesign(Answer):
         return super().to_dict() | {"run_sheet": to_json(self.run_sheet)}
 
     def sections(self) -> list[Section]:
-        sections: list[Section] = [Text(self._opening(), lead=True)]
+        sections: list[Section] = [Text(self._opening(), lead=True), *self._estimated()]
         if exact := self.exact:
             cost = "" if exact.cost is None else f", at a cost of {number(exact.cost)}"
             text = (
                 f"Make {counted(exact.runs, 'run')} at {counted(len(exact.design), 'point')}"
                 f"{cost}. This exact design, by {exact.method}, has an efficiency of "
-                f"{_percent(exact.efficiency)} against the continuous one."
+                f"{_percent(exact)} against the continuous one."
             )
             sections += [Text(text, lead=True), _table("Exact design", exact.design)]
         if self.compared:
@@ -199,21 +217,36 @@ class OptimalDesign(Answer):
             f"{counted(len(self.design), 'point')}. Its {self.measure} is {self.value:.7g}{error}."
         )
 
+    def _estimated(self) -> list[Text]:
+        rivals = len(self.coefficients) > 1
+        return [
+            Text(
+                f"{f'The model {model!r}' if rivals else 'The model'} has "
+                f"{counted(len(names), 'coefficient')}: {', '.join(names)}."
+            )
+            for model, names in self.coefficients.items()
+        ]
+
     def _proof(self) -> str:
         proof = self.certificate
+        fresh = ""
+        if (bound := proof.efficiency_on_fresh_draws) is not None:
+            fresh = (
+                f" on the draws that were optimised, and {floor(bound * 1e5) / 1e5:g} on fresh ones"
+            )
         where = f"the {counted(self.candidates, 'candidate')}"
         return (
             f"Certificate: the greatest sensitivity over "
             f"{'the region' if proof.over == 'intervals' else where} is "
             f"{proof.max_sensitivity:.8g}, against a mean of {proof.mean_sensitivity:.8g}, so the "
-            f"efficiency is at least {floor(proof.efficiency * 1e9) / 1e9:.9g}."
+            f"efficiency is at least {floor(proof.efficiency * 1e9) / 1e9:.9g}{fresh}."
         )
 
     def _comparison(self, own: Compared) -> str:
         if not own.efficiency:
             return "Your design is singular for this criterion: its efficiency is 0."
         outside = "" if own.inside_region else " Some of its points lie outside the region."
-        return f"Your design has an efficiency of {_percent(own.efficiency)}.{outside}"
+        return f"Your design has an efficiency of {_percent(own)}.{outside}"
 
     def _efficiencies(self) -> Table:
         designs = {"Continuous design": self, "Exact design": self.exact, "Yours": self.compared}
@@ -231,8 +264,9 @@ class OptimalDesign(Answer):
         return Table("Run sheet", ["Run", *self.design[0]["point"]], rows, shown=6)
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.4g}%"
+def _percent(design: ExactDesign | Compared) -> str:
+    error = 100 * (design.efficiency_error or 0)
+    return f"{100 * design.efficiency:.4g}%" + (f" ± {error:.1g}" if error >= 0.005 else "")
 
 
 def _table(title: str, design: Sequence[Mapping[str, Any]]) -> Table:

@@ -81,13 +81,9 @@ class Averages(Workload):
         rows = slice(span.start - self._firsts[k], span.stop - self._firsts[k])
         draws = {name: x[rows] for name, x in member.nodes.values.items()}
         response = member.response
-        base = [member.precision[None]]
         data = {f"draw {name}": x for name, x in draws.items()}
         with located(member.name and f"rival {member.name!r}"):
-            if member.earlier:
-                inputs, counts = member.earlier
-                base.append(weighted_rows(response.information(draws, inputs), counts))
-            beside = triangle(*base) / np.sqrt(self._size)
+            beside = member.beside(draws) / np.sqrt(self._size)
             reference = _reference(member, draws, self.candidates[k], beside)
             data |= {"reference": reference, "base": triangle(beside, algebra.RIDGE * reference)}
             for c, target in enumerate(member.targets):

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from formulaic import Formula
 from formulaic.errors import FormulaicError
-from formulaic.parser.algos.tokenize import tokenize
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, suggestion
 from mocu.memory import require_memory
 from mocu.models.regression_design.region import Region
+from mocu.models.regression_design.terms import checked_terms
 
 MAX_COEFFICIENTS = 500
 _CONTEXT = {name: getattr(np, name) for name in ("sqrt", "sin", "cos", "tan", "abs", "log1p", "pi")}
@@ -34,7 +34,7 @@ class ModelMatrix:
         self._region = region
         self.factors: list[str] = []
         try:
-            formula: Any = Formula(self._with_powers(text.rpartition("~")[2].replace("^", "**")))
+            formula: Any = Formula(checked_terms(text))
             for factor in {factor: None for term in formula for factor in term.factors}:
                 if factor.eval_method.value == "lookup":
                     self._use(factor.expr)
@@ -57,16 +57,6 @@ class ModelMatrix:
     def __call__(self, points: Floats) -> Floats:
         """(coefficients, points)"""
         return self._finite(self._evaluate(self._spec, points), points)
-
-    def _with_powers(self, text: str) -> str:
-        """In a formula x**2 is x crossed with itself, which is x. Nobody who writes it means so."""
-        tokens = list(tokenize(text))
-        for name, sign, power in reversed(list(zip(tokens, tokens[1:], tokens[2:], strict=False))):
-            if name.token in self._region.names and sign.token == "**":
-                start = name.source_start or 0
-                end = (power.source_end or 0) + 1
-                text = f"{text[:start]}I({text[start:end]}){text[end:]}"
-        return text
 
     def _use(self, name: str) -> None:
         if name not in self._region.names:
@@ -142,4 +132,4 @@ def _first_line(error: Exception) -> str:
 
 
 def _short(name: str) -> str:
-    return re.sub(r"\bI\((\w+) \*\* ([\d.]+)\)", r"\1^\2", name)
+    return re.sub(r"\bI\((\w+|\w*\([^()]*\)) \*\* ([\d.]+)\)", r"\1^\2", name)

@@ -21,6 +21,7 @@ from mocu.models.regression_design.averages import (
     Points,
     Sensitivity,
 )
+from mocu.models.regression_design.response import Inputs
 from mocu.models.regression_design.specification import Specification
 
 PENALTY = 1e3
@@ -100,6 +101,7 @@ class State(NamedTuple):
     """The negated Hessian."""
     multipliers: Floats
     """The gradient is Σ multiplier × mean sensitivity, over the terms."""
+    ridge: float
 
     @property
     def level(self) -> float:
@@ -141,8 +143,12 @@ class Objective:
     def ridged(self, ridge: float) -> "Objective":
         return Objective(self.spec, self.workload, self._shards, self.aim, ridge)
 
+    def _inputs(self, points: Floats) -> list[Inputs]:
+        """The workload may hold several replicates of each model."""
+        return self.spec.inputs(points) * (len(self.workload.members) // len(self.spec.members))
+
     def prepared(self, points: Floats) -> Points:
-        return Points(self.spec.inputs(points))
+        return Points(self._inputs(points))
 
     def _sums(self, query: Any) -> list[Floats]:
         """Each part of the reply, added over each model's blocks, with the models end to end."""
@@ -192,12 +198,21 @@ class Objective:
             pressed = limits[pressures > 0] @ gradients
             curvature += aim.stiffness * pressed.T @ pressed
         value = aim.value(scores)
-        return State(points, weights, scores, value, slopes @ gradients, curvature, slopes / units)
+        return State(
+            points,
+            weights,
+            scores,
+            value,
+            slopes @ gradients,
+            curvature,
+            slopes / units,
+            self.ridge,
+        )
 
     def sensitivity(self, state: State, points: Floats | None = None) -> Floats:
         """The gradient in the weight of each of `points`, or of each candidate."""
         multipliers = np.split(state.multipliers, np.cumsum([*map(len, self._criteria)])[:-1])
-        at = None if points is None else self.spec.inputs(points)
+        at = None if points is None else self._inputs(points)
         query = Sensitivity(
             state.points, state.weights, self._criteria, self.ridge, multipliers, at
         )

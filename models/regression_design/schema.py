@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from mocu.engine.backend import Options
 from mocu.inputs.priors import Prior
-from mocu.inputs.schema import DataFile, Names, Positive, Price, Schema, Seed, listed
+from mocu.inputs.schema import Names, Positive, Price, Schema, Seed, TableSource, listed
 from mocu.inputs.user_code import Function
 from mocu.models.regression_design.answer import OptimalDesign
 from mocu.planning.design import Design
@@ -18,12 +18,7 @@ MAX_RUNS = 10**6
 
 
 def _plain(given: Any) -> Any:
-    """Arrays and data frames, as the lists and tables that a study file would hold."""
-    if hasattr(given, "columns") and hasattr(given, "to_dict"):
-        return given.to_dict("list")
-    if isinstance(given, dict):
-        return {key: _plain(value) for key, value in given.items()}
-    return np.asarray(given).tolist() if hasattr(given, "tolist") or type(given) is range else given
+    return np.asarray(given).tolist() if hasattr(given, "__array__") else given
 
 
 def _quantities(given: Any) -> Any:
@@ -38,8 +33,6 @@ def _quantities(given: Any) -> Any:
 
 Matrix = Annotated[float | list[float] | list[list[float]], BeforeValidator(_plain)]
 """A number stands for that multiple of the identity, and a list for a diagonal."""
-Runs = Annotated[DataFile | dict[str, list[float] | list[str]], BeforeValidator(_plain)]
-"""A table with a column for each factor: a file, or the columns themselves."""
 Levels = Annotated[list[float] | list[str], BeforeValidator(listed)]
 CriterionType = Literal["D", "A", "c", "prediction"]
 _Quantity = Function | list[float]
@@ -93,7 +86,7 @@ class Criterion(Schema):
     """For A, of each quantity's variance."""
     matrix: Matrix | None = None
     """For A, the matrix in tr(A P⁻¹)."""
-    at: Runs | None = None
+    at: TableSource | None = None
     """For prediction; by default, the whole region."""
     weight: Price | None = None
     """In a combination: 1, or 0 for a criterion with `at_least`."""
@@ -180,7 +173,7 @@ class RegressionDesign(Regression, WithCode, OneOffModel):
     """Which sort of model this is."""
     factors: dict[str, _Factor] = Field({}, max_length=100)
     """The region: an interval, a grid or levels for each factor."""
-    candidates: Runs | None = None
+    candidates: TableSource | None = None
     """The region, in place of `factors`: a table with a row for each allowed point."""
     where: Names = []
     """Conditions that every point must meet."""
@@ -196,9 +189,9 @@ class RegressionDesign(Regression, WithCode, OneOffModel):
     """The total cost of the runs."""
     exact: Literal["both", "rounding", "exchange", "none"] = "both"
     """How the continuous design becomes whole runs."""
-    earlier: Runs | None = None
+    earlier: TableSource | None = None
     """A table of runs already made."""
-    compare: Runs | None = None
+    compare: TableSource | None = None
     """A table of your own design, to be rated."""
     draws: Annotated[int, Field(ge=16, le=200_000)] = 1024
     """The most models in an average over the prior."""

@@ -1,12 +1,12 @@
 """From a study to its answer: the optimum of each criterion, of their combination, and in runs."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from mocu.arrays import Floats, log
-from mocu.engine.backend import Backend, Options, Shards
+from mocu.engine.backend import Options, Shards
 from mocu.engine.connection import backend_for, loaded
 from mocu.errors import InputError, located
 from mocu.models.regression_design.answer import (
@@ -16,21 +16,21 @@ from mocu.models.regression_design.answer import (
     ExactDesign,
     OptimalDesign,
 )
-from mocu.models.regression_design.averages import Averages, scattered
+from mocu.models.regression_design.averages import Averages
 from mocu.models.regression_design.constrained import optimise_within_limits, shortfalls
 from mocu.models.regression_design.continuous import Optimum, optimise
 from mocu.models.regression_design.exact import exact_design
+from mocu.models.regression_design.moments import require_finite_logarithms, require_finite_variance
 from mocu.models.regression_design.objective import Aim, Objective, weighed
 from mocu.models.regression_design.profiles import Profiles
 from mocu.models.regression_design.runs import Given
 from mocu.models.regression_design.schema import RegressionDesign
+from mocu.models.regression_design.scoring import Scorer, scorer
 from mocu.models.regression_design.specification import (
     Specification,
     criterion_names,
-    without_tails,
 )
 from mocu.planning.design import Design
-from mocu.sampling.quadrature import smooth_rule
 
 MEASURES = {
     "D": "log determinant of the precision",
@@ -38,8 +38,6 @@ MEASURES = {
     "c": "variance",
     "prediction": "mean variance of a prediction",
 }
-PRINTED_LEEWAY = 1e-3
-"""A user's singular design may be given to four digits: see `exact_values`."""
 
 
 def solve(
@@ -47,12 +45,17 @@ def solve(
 ) -> OptimalDesign:
     spec = Specification(model, design)
     own = spec.read("compare", model.compare, costed=True)
+    require_finite_logarithms(spec)
     workload = Averages(title, spec.members, spec.candidates, spec.size)
     with backend_for(workload, **options) as on, loaded(workload, on, **options) as shards:
-        return _Job(spec, workload, shards).answer(on, own)
+        search = _Search(spec, workload, shards)
+        with scorer(search.everything, search.optimum.witness, search.mix, on) as scoring:
+            return _Rating(search, scoring).answer(own, on.place)
 
 
-class _Job:
+class _Search:
+    """The continuous optimum, and those of each criterion and each rival alone."""
+
     def __init__(self, spec: Specification, workload: Averages, shards: Shards) -> None:
         self.spec = spec
         criteria = spec.model.criterion
@@ -72,154 +75,192 @@ class _Job:
         def alone(mix: Floats) -> Optimum:
             return optimise(self.objective.aimed(Aim.plain(mix)), tolerance)
 
-        each = [alone(row) for row in self.rows]
-        self.best = np.array([weighed(r, o.scores) for r, o in zip(self.rows, each, strict=True)])
-        self.best_terms = self.best
+        self.each = []
+        for c, row in enumerate(self.rows):
+            self.each.append(alone(row))
+            require_finite_variance(spec, c, self.names[c], self.each[c].witness.design)
+        self.each_term = self.each
         if len(spec.members) > 1:
-            units = np.eye(len(self.targets))
-            self.best_terms = np.array([alone(unit).scores @ unit for unit in units])
+            self.each_term = [alone(unit) for unit in np.eye(len(self.targets))]
         limited = [c for c, criterion in enumerate(criteria) if criterion.at_least]
         self.wanted: Floats = np.array([criteria[c].at_least for c in limited], float)
         self.limited = [self.names[c] for c in limited]
         if limited:
-            floors = self.best[limited] + log(self.wanted)
+            best = [weighed(self.rows[c], self.each[c].scores) for c in limited]
+            floors = np.array(best) + log(self.wanted)
             aim = Aim(self.mix, self.rows[limited], floors, np.zeros(len(limited)))
             self.objective = self.objective.aimed(aim)
             self.optimum, self.bound = optimise_within_limits(
                 self.objective, tolerance, self.limited, self.wanted
             )
         else:
-            self.optimum = each[0] if len(criteria) == 1 else alone(self.mix)
+            self.optimum = self.each[0] if len(criteria) == 1 else alone(self.mix)
             self.bound = self.optimum.witness.bound
         self.everything = self.objective.aimed(Aim.plain(np.ones(len(self.targets))))
         self.scores = self.optimum.scores
         if not self.objective.aim.terms.all():
             self.scores = self.everything.scores(*self.optimum.design)
 
-    def answer(self, backend: Backend, own: Given | None) -> OptimalDesign:
-        spec = self.spec
-        design = self.optimum.design
-        shown = design.weights / spec.shares(design.points)
-        rows = self._rows(design.points, weight=shown / shown.sum())
+
+class _Rating:
+    """The answer. Its `scores` are a scorer's, with rows that show their errors."""
+
+    def __init__(self, search: _Search, scoring: Scorer) -> None:
+        self._search = search
+        self._spec = search.spec
+        self._scorer = scoring
+        self._scores = scoring.of_chosen(search.optimum.design, search.scores)
+
+        def scored(optimum: Optimum) -> Floats:
+            if optimum is search.optimum:
+                return self._scores
+            return scoring.of_chosen(optimum.design, optimum.scores)
+
+        each = [scored(optimum) for optimum in search.each]
+        self._best = [weighed(row, x.T) for row, x in zip(search.rows, each, strict=True)]
+        terms = each if search.each_term is search.each else map(scored, search.each_term)
+        self._best_terms = np.column_stack([x[:, term] for term, x in enumerate(terms)])
+
+    def answer(self, own: Given | None, ran: str) -> OptimalDesign:
+        spec, search = self._spec, self._search
+        points, weights = search.optimum.design
+        shown = weights / spec.shares(points)
+        columns = {"weight": shown / shown.sum()}
         if spec.priced:
-            rows = self._rows(
-                design.points, weight=shown / shown.sum(), budget_share=design.weights
-            )
+            columns["budget_share"] = weights
         certificate, unit = self._certificate()
-        methods = {member.nodes.method for member in spec.members}
+        value, error = self._value(self._scores)
         sized = spec.budget or spec.model.runs
         return OptimalDesign(
-            title=self.objective.workload.name,
-            criterion=" and ".join(n for n, s in zip(self.names, self.shares, strict=True) if s),
+            title=search.objective.workload.name,
+            criterion=" and ".join(
+                n for n, s in zip(search.names, search.shares, strict=True) if s
+            ),
             measure=self._measure(),
-            value=self._value(self.scores),
-            value_error=None if methods == {"exact"} else self._error(backend),
-            design=rows,
+            value=value,
+            value_error=error,
+            design=self._rows(points, **columns),
             certificate=certificate,
-            criteria=self._by_criterion(self.scores),
+            criteria=self._by_criterion(self._scores),
             exact=self._exact() if sized and spec.model.exact != "none" else None,
             compared=self._compared(own) if own else None,
             coefficients={
                 n: m.response.names for n, m in zip(spec.names, spec.members, strict=True)
             },
             candidates=len(spec.region.points),
-            draws=self.objective.workload.models,
-            averaging=max(methods),
-            ran=backend.place,
-            _figures=Profiles(spec.region, self.optimum, unit).figures(),
+            draws=search.objective.workload.models,
+            averaging=max(member.averaging for member in spec.members),
+            ran=ran,
+            _figures=Profiles(spec.region, search.optimum, unit).figures(),
         )
 
     def _rows(self, points: Floats, **columns: Any) -> tuple[Any, ...]:
-        settings = self.spec.region.settings(points)
+        settings = self._spec.region.settings(points)
         return tuple(
             {"point": settings[k]} | {key: column[k].item() for key, column in columns.items()}
             for k in np.lexsort(points.T[::-1].round(9))
         )
 
-    def _natural(self, term: int, score: float, total: bool = False) -> float:
+    def _natural(self, term: int, scores: Floats, total: bool = False) -> float:
         """A term's log determinant or trace: for one run, unless `total` or informed."""
-        target = self.targets[term]
-        size = self.spec.size
-        score += np.log(size) * (total or self.spec.informed)
+        target = self._search.targets[term]
+        score = scores[term] + (np.log(self._spec.size) if total or self._spec.informed else 0)
         return float(np.exp(-score) if target.measure == "trace" else target.rank * score)
 
-    def _value(self, scores: Floats, total: bool = False) -> float:
-        if self.single is not None:
-            return self._natural(self.single, scores[self.single], total)
-        return float(np.exp(weighed(self.mix, scores) - self.mix @ self.best_terms))
+    def _value(self, scores: Floats, total: bool = False) -> tuple[float, float | None]:
+        if (term := self._search.single) is not None:
+            return self._scorer.estimate(partial(self._natural, term, total=total), scores)
+        return self._efficiency(self._search.mix, scores, self._best_terms @ self._search.mix)
+
+    def _efficiency(self, mix: Floats, scores: Floats, best: Floats) -> tuple[float, float | None]:
+        return self._scorer.estimate(lambda x, top: np.exp(weighed(mix, x) - top), scores, best)
+
+    def _relative(self, scores: Floats) -> tuple[float, float | None]:
+        mix = self._search.mix
+        return self._efficiency(mix, scores, weighed(mix, self._scores.T))
 
     def _measure(self) -> str:
-        if self.single is None:
+        spec, term = self._spec, self._search.single
+        if term is None:
             return "geometric mean of the efficiencies"
-        member = self.spec.members[0]
-        mean = "expected " if len(member.nodes.weights) > 1 else ""
-        unit = "unit of cost" if self.spec.priced else "run"
-        scope = "after all runs" if self.spec.informed else f"for one {unit}"
-        return f"{mean}{MEASURES[self.spec.model.criterion[self.single].type]} {scope}"
+        mean = "expected " if len(spec.members[0].nodes.weights) > 1 else ""
+        unit = "unit of cost" if spec.priced else "run"
+        scope = "after all runs" if spec.informed else f"for one {unit}"
+        return f"{mean}{MEASURES[spec.model.criterion[term].type]} {scope}"
 
     def _certificate(self) -> tuple[Certificate, float]:
         """And the factor from the gradient of the score to the customary sensitivity d(x)."""
-        witness = self.optimum.witness
-        unit = 1.0
-        size = 1.0
-        if (term := self.single) is not None:
-            size = self.spec.size if self.spec.informed else 1.0
-            trace = self.targets[term].measure == "trace"
-            unit = self._value(self.scores) if trace else self.targets[term].rank
-        gap = max(self.bound - float(weighed(self.mix, self.scores)), 0.0)
-        region = self.spec.region
+        search = self._search
+        witness = search.optimum.witness
+        unit = size = 1.0
+        if (term := search.single) is not None:
+            size = self._spec.size if self._spec.informed else 1.0
+            target = search.targets[term]
+            unit = self._natural(term, search.scores) if target.measure == "trace" else target.rank
+        gap = max(search.bound - float(weighed(search.mix, search.scores)), 0.0)
+        fresh = None
+        if self._scorer.fresh:
+            fresh = float(np.exp(-gap - self._scorer.gap(search.objective.aim.terms * 1.0)))
         certificate = Certificate(
             efficiency=float(np.exp(-gap)),
+            efficiency_on_fresh_draws=fresh,
             gap=gap * unit,
             max_sensitivity=witness.top * unit / size,
             mean_sensitivity=witness.state.level * unit / size,
-            over="intervals" if len(region.intervals) else "candidates",
+            over="intervals" if len(self._spec.region.intervals) else "candidates",
         )
         return certificate, unit / size
 
     def _by_criterion(self, scores: Floats) -> tuple[CriterionValue, ...]:
-        members = self.spec.members
-        criteria = self.spec.model.criterion
+        members, criteria = self._spec.members, self._spec.model.criterion
+        units = np.eye(scores.shape[1])
         found = []
-        for c, (name, criterion) in enumerate(zip(self.names, criteria, strict=True)):
+        for c, (name, criterion) in enumerate(zip(self._search.names, criteria, strict=True)):
             if len(members) > 1:
-                efficiency = _efficiency(weighed(self.rows[c], scores) - self.best[c])
-                found.append(CriterionValue(name, None, None, efficiency, criterion.at_least))
+                rated = _capped(*self._efficiency(self._search.rows[c], scores, self._best[c]))
+                found.append(CriterionValue(name, None, None, None, *rated, criterion.at_least))
             for k, member in enumerate(members):
                 term = k * len(criteria) + c
-                value = _finite(self._natural(term, scores[term]))
-                efficiency = _efficiency(scores[term] - self.best_terms[term])
-                least = None if member.name else criterion.at_least
-                found.append(CriterionValue(name, member.name, value, efficiency, least))
+                value, error = self._scorer.estimate(partial(self._natural, term), scores)
+                rated = _capped(*self._efficiency(units[term], scores, self._best_terms[:, term]))
+                floor = None if member.name else criterion.at_least
+                found.append(
+                    CriterionValue(name, member.name, _finite(value), error, *rated, floor)
+                )
         return tuple(found)
 
-    def _relative(self, scores: Floats) -> float:
-        return float(np.exp(weighed(self.mix, scores) - weighed(self.mix, self.scores)))
-
     def _exact(self) -> ExactDesign:
-        spec = self.spec
-        exact = exact_design(self.objective, self.optimum)
-        scores = self.everything.scores(*exact.measure(self.objective))
-        if not np.isfinite(scores[self.objective.aim.terms]).all():
+        spec, search = self._spec, self._search
+        exact = exact_design(search.objective, search.optimum)
+        design = exact.measure(search.objective)
+        own = search.everything.scores(*design)
+        if not np.isfinite(own[search.objective.aim.terms]).all():
             raise InputError(
                 f"with {spec.size_text}, the design that was found is singular. Allow more runs."
             )
-        if ((slack := self.objective.aim.slack(scores)) < -1e-9).any():
-            reached = shortfalls(self.limited, self.wanted * np.exp(slack), self.wanted)
+        if ((slack := search.objective.aim.slack(own)) < -1e-9).any():
+            reached = shortfalls(search.limited, search.wanted * np.exp(slack), search.wanted)
             raise InputError(
                 f"the constraints cannot be met in whole runs with {spec.size_text}: the best "
                 f"design found has {reached}. Allow more, lower an `at_least`, or set "
                 '`exact = "none"`.'
             )
+        scores = self._scorer.of_chosen(design, own)
+        value, value_error = self._value(scores)
+        total, total_error = self._value(scores, total=True)
+        efficiency, efficiency_error = self._relative(scores)
         costs = spec.costs(exact.points)
         rows = self._rows(exact.points, runs=exact.counts)
         order = np.repeat(np.arange(len(rows)), [row["runs"] for row in rows])
         return ExactDesign(
             runs=len(order),
             design=rows,
-            value=self._value(scores),
-            total_value=self._value(scores, total=True),
-            efficiency=min(self._relative(scores), 1.0),
+            value=value,
+            value_error=value_error,
+            total_value=total,
+            total_value_error=total_error,
+            efficiency=efficiency if self._scorer.estimates else min(efficiency, 1.0),
+            efficiency_error=efficiency_error,
             cost=None if costs is None else float(costs @ exact.counts),
             method=exact.method,
             criteria=self._by_criterion(scores),
@@ -228,53 +269,33 @@ class _Job:
         )
 
     def _compared(self, own: Given) -> Compared:
+        total, total_error = np.inf, None
         with located("compare"):
-            spent = own.amounts * self.spec.shares(own.points)
-            scores = self.everything.scores(own.points, spent / spent.sum(), PRINTED_LEEWAY)
-            total = None
-            if own.counted and self.single is not None:
-                as_made = self.everything.scores(own.points, spent, PRINTED_LEEWAY)
-                total = _finite(self._value(as_made, total=True))
-        inside = bool(self.spec.region.contains(own.points).all())
-        capped = inside and not self.limited
+            spent = own.amounts * self._spec.shares(own.points)
+            scores = self._scorer.of_given(own.points, spent / spent.sum())
+            if own.counted and self._search.single is not None:
+                as_made = self._scorer.of_given(own.points, spent)
+                total, total_error = self._value(as_made, total=True)
+        inside = bool(self._spec.region.contains(own.points).all())
+        capped = inside and not self._search.limited and not self._scorer.estimates
+        value, value_error = self._value(scores)
+        efficiency, efficiency_error = self._relative(scores)
         return Compared(
             runs=int(own.amounts.sum()) if own.counted else None,
-            value=_finite(self._value(scores)),
-            total_value=total,
-            efficiency=min(self._relative(scores), 1.0 if capped else np.inf),
+            value=_finite(value),
+            value_error=value_error,
+            total_value=_finite(total),
+            total_value_error=total_error,
+            efficiency=min(efficiency, 1.0) if capped else efficiency,
+            efficiency_error=efficiency_error,
             inside_region=inside,
             criteria=self._by_criterion(scores),
         )
 
-    def _error(self, backend: Backend) -> float:
-        """How far the value moves under other rules for averaging over the prior."""
-        spec = self.spec
-        design = self.optimum.design
-        some = spec.region.points[scattered(len(spec.region.points), 8 * self.objective.width)]
-        nearby = spec.inputs(np.vstack([some, self.optimum.witness.design.points]))
-        sampled = any(member.nodes.method.endswith("Carlo") for member in spec.members)
-        changes = []
-        for trial in range(1, 5 if sampled else 2):
-            members = [
-                member
-                if member.nodes.method == "exact"
-                else replace(
-                    member,
-                    nodes=without_tails(smooth_rule(prior, spec.model.draws, spec.seed, trial)),
-                )
-                for member, prior in zip(spec.members, spec.priors, strict=True)
-            ]
-            workload = Averages(self.objective.workload.name, members, nearby, spec.size)
-            with loaded(workload, backend) as shards:
-                scores = Objective(spec, workload, shards, Aim.plain(self.mix)).scores(*design)
-            changes.append(self._value(scores) - self._value(self.scores))
-        return float(np.sqrt(np.mean(np.square(changes))))
 
-
-def _efficiency(shortfall: float) -> float:
+def _capped(efficiency: float, error: float | None) -> tuple[float, float | None]:
     """Within the solver's tolerance of the best design, another may come out a hair above it."""
-    efficiency = float(np.exp(shortfall))
-    return 1.0 if 1 < efficiency < 1.001 else efficiency
+    return 1.0 if 1 < efficiency < 1.001 else efficiency, error
 
 
 def _finite(value: float) -> float | None:

@@ -1,6 +1,6 @@
 """A study, read and checked: the region, the models with their priors, and the size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +9,16 @@ import numpy as np
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
 from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import Values
 from mocu.inputs.quantities import Quantity
+from mocu.models.regression_design.information import triangle, weighted_rows
 from mocu.models.regression_design.region import Region, region_of_factors, region_of_rows
 from mocu.models.regression_design.response import MATRIX, SCALE, Inputs, Response
 from mocu.models.regression_design.runs import Given, Source, read_candidates, read_runs
 from mocu.models.regression_design.schema import Criterion, Regression, RegressionDesign, Rival
 from mocu.models.regression_design.targets import Target, root_of, square, target_of
 from mocu.planning.design import Design
-from mocu.sampling.quadrature import Nodes, smooth_rule
+from mocu.sampling.quadrature import SAMPLED, Nodes, smooth_rule
 
 if TYPE_CHECKING:
     from mocu.models.regression_design.formulas import ModelMatrix
@@ -39,6 +41,16 @@ class Member:
     """Rows A with A'A = R, the prior precision."""
     earlier: tuple[Inputs, Floats] | None
     """Runs already made, and their counts."""
+    averaging: str
+    """The method of the nodes, or of those from which the precision was taken."""
+
+    def beside(self, draws: Values) -> Floats:
+        """The factor of the information that the new runs add to."""
+        rows = [self.precision[None]]
+        if self.earlier:
+            inputs, counts = self.earlier
+            rows.append(weighted_rows(self.response.information(draws, inputs), counts))
+        return triangle(*rows)
 
 
 class Specification:
@@ -149,12 +161,22 @@ class Specification:
                         )
                     )
             precision = _precision(self._given[k], response, nodes)
+        sampled_precision = nodes.method == SAMPLED and _from_parameters(self._given[k], response)
         if response.linear and all(target.fixed for target in targets):
             nodes = NO_DRAWS
         made = self._earlier
         earlier = (self.inputs(made.points, False)[k], made.amounts) if made else None
         name = self.names[k] if self.model.rivals else None
-        return Member(name, weight, response, nodes, tuple(targets), precision, earlier)
+        averaging = SAMPLED if sampled_precision else nodes.method
+        return Member(name, weight, response, nodes, tuple(targets), precision, earlier, averaging)
+
+    def redrawn(self, k: int, nodes: Nodes) -> Member:
+        """A member under other nodes of its prior."""
+        member = self.members[k]
+        nodes = without_tails(nodes)
+        if nodes.method == SAMPLED:
+            member = replace(member, precision=_precision(self._given[k], member.response, nodes))
+        return replace(member, nodes=nodes) if member.nodes.values else member
 
     def _predicted(self, criterion: Criterion, k: int) -> tuple[Inputs, Floats]:
         given = self.read("at", criterion.at)
@@ -245,6 +267,13 @@ def _inherited(rival: Rival, model: RegressionDesign) -> Regression:
     return Regression.model_construct(**keys)
 
 
+def _from_parameters(given: Regression, response: Response) -> bool:
+    """Whether the prior precision is that of `parameters`."""
+    stated = given.prior_precision
+    by_default = stated is None and given.prior_covariance is None and response.linear
+    return by_default or stated == "parameters"
+
+
 def _precision(given: Regression, response: Response, nodes: Nodes) -> Floats:
     names, stated = response.names, given.prior_precision
     if given.prior_covariance is not None:
@@ -256,7 +285,7 @@ def _precision(given: Regression, response: Response, nodes: Nodes) -> Floats:
         if stated is not None and stated != "parameters":
             return root_of(square(stated, names))
         uncertain = [name in nodes.values and np.ptp(nodes.values[name]) > 0 for name in names]
-        rows = np.zeros((sum(uncertain) if stated or response.linear else 0, len(names)))
+        rows = np.zeros((sum(uncertain) if _from_parameters(given, response) else 0, len(names)))
         if len(rows):
             draws = np.array([nodes.values[name] for name in np.array(names)[uncertain]])
             covariance = np.atleast_2d(np.cov(draws, aweights=nodes.weights, bias=True))

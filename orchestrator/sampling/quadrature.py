@@ -13,6 +13,7 @@ from mocu.inputs.priors.joint import JointPrior, Values
 
 MAX_GAUSS_POINTS = 64
 MIN_GAUSS_POINTS = 5
+SAMPLED = "quasi-Monte Carlo"
 SECTIONS = 64
 ROUNDS = 6
 """A jump is placed to within SECTIONS^−ROUNDS of the distance between probes."""
@@ -55,7 +56,7 @@ def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) ->
         listed = prior.listed(range(atoms * points**continuous), points)
         return Nodes(*listed, "quadrature" if continuous else "exact")
     scores = SobolScores(prior.dimension, seed + 7919 * trial).take(limit)
-    return Nodes(prior.at(scores), np.full(limit, 1 / limit), "quasi-Monte Carlo")
+    return Nodes(prior.at(scores), np.full(limit, 1 / limit), SAMPLED)
 
 
 def antithetic_scores(dimension: int, count: int, seed: int) -> Floats:

@@ -29,6 +29,14 @@ SLOPE, BEND, AREA = ({"type": "c", "of": name} for name in ("x", "x^2", "auc"))
         (CURVE | {"predictor": lambda t, a, s: a * s * t}, "not identifiable.*tell a, s apart"),
         (CURVE | {"parameters": {"e": 1, "a": [1, 2], "s": 1}}, "not identifiable.*for the model"),
         ({"factors": {"x": interval(1, -1)}}, "region is empty"),
+        ({"formula": "x + x*x"}, r"crossed with itself.*x\^2"),
+        ({"formula": "x + x:x"}, "crossed with itself"),
+        ({"formula": "exp(x) * (x + exp(x))"}, "crossed with itself"),
+        ({"formula": "x - x^2"}, "takes a term out"),
+        ({"formula": "-x + x^2"}, "takes a term out"),
+        ({"formula": "x + 1/x"}, "does not divide"),
+        ({"formula": "(x + exp(x) - 1)^2"}, "arithmetic or a crossing"),
+        ({"formula": "y ~ x ~ x^2"}, "more than one ~"),
         ({"exact": "rounding"}, "`exact` needs a size"),
         ({"parameters": {"xx": [1, 2]}}, "nothing in the model uses 'xx'"),
         (CURVE | {"coefficients": ["a"]}, "columns of a `formula`"),
@@ -120,8 +128,8 @@ def test_tables_as_people_save_them(cli, key, saved):
 
 def test_grouped_digits_do_not_become_categories(tmp_path):
     (path := tmp_path / "doses.csv").write_text("dose,note\n1 000,a\n2 000,b\n3 000,c\n")
-    with pytest.raises(InputError, match=r"line 2, column 'dose'.*number"):
-        solve(formula="dose", candidates=path)
+    design = solve(formula="dose", candidates=path).design
+    assert [row["point"]["dose"] for row in design] == [1000, 3000]
 
 
 def test_a_row_for_each_run_or_for_each_point(cli):

@@ -278,3 +278,38 @@ def test_cost_and_sd_may_be_functions():
     written = solve(**keys, cost="1 + 3 * x", sd="1 + 4 * x")
     coded = solve(**keys, cost=lambda x: 1 + 3 * x, sd=lambda x: 1 + 4 * x)
     assert (coded.value, coded.exact.design) == (approx(written.value), written.exact.design)
+
+
+@pytest.mark.parametrize(
+    ("formula", "coefficients"),
+    [
+        ("log(x) + log(x)^2", ["log(x)", "log(x)^2"]),
+        ("x + (x-2)^2", ["x", "(x - 2)^2"]),
+        ("x + (x - 1)**3 + (x)^2", ["x", "(x - 1)^3", "x^2"]),
+        ("x^-1 + x^(1/2)", ["I(x ** (-1))", "I(x ** (1 / 2))"]),
+        ("y ~ {x + 1}^2", ["(x + 1)^2"]),
+        ("(x + z)^2", ["x", "z", "x:z"]),
+        ("(x - z)^2 + z", ["(x - z)^2", "z"]),
+        ("(x + x^2):z", ["x:z", "x^2:z"]),
+        ("x * z - x:z", ["x", "z"]),
+    ],
+)
+def test_no_term_of_a_formula_is_lost(formula, coefficients):
+    factors = {name: interval(1, 9, points=9) for name in "xz" if name in formula}
+    answer = solve(formula=formula, factors=factors)
+    assert answer.coefficients == {formula: ["Intercept", *coefficients]}
+    assert f"coefficients: Intercept, {', '.join(coefficients)}." in str(answer)
+
+
+def test_a_quadratic_in_the_logarithm():
+    answer = solve(formula="log(x) + log(x)^2", factors={"x": interval(1, 100)}, runs=12)
+    assert answer.value == approx(np.log(4 / 27) + 6 * np.log(np.log(10)))
+    assert points(answer.exact.design) == approx([1, 10, 100], rel=1e-5)
+    assert amounts(answer.exact.design).tolist() == [4, 4, 4]
+
+
+def test_runs_may_be_rows_or_a_file_with_its_marks(tmp_path):
+    (path := tmp_path / "own.csv").write_text("x;runs\n-1;2\n0,500;1\n1;2\n")
+    rows = [{"x": -1, "runs": 2}, {"x": 0.5, "runs": 1}, {"x": 1, "runs": 2}]
+    from_file = solve(**QUADRATIC, compare={"file": path, "decimal": ","}).compared
+    assert from_file == solve(**QUADRATIC, compare=rows).compared

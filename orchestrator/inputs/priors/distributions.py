@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,9 +75,24 @@ def _families() -> dict[str, Any]:
     return {key: value for key, value in vars(stats).items() if isinstance(value, kinds)}
 
 
+def _with_classic_names(variable: Any) -> SimpleNamespace:
+    """One of SciPy's random variables, such as `stats.Normal()`, as a frozen distribution."""
+    if np.ndim(median := variable.median()):
+        raise InputError("give a distribution of scipy.stats one number for each argument.")
+    methods = {"ppf": variable.icdf, "isf": variable.iccdf, "cdf": variable.cdf}
+    methods |= {"sf": variable.ccdf, "support": variable.support}
+    if hasattr(variable, "pmf") and variable.pmf(median) > 0:
+        # SciPy 1.17 cannot invert the far upper tail of those from `make_distribution`.
+        methods["isf"] = lambda tail: variable.icdf(1 - np.maximum(tail, 1e-15))
+        return SimpleNamespace(**methods, pmf=variable.pmf)
+    return SimpleNamespace(**methods, pdf=variable.pdf, logpdf=variable.logpdf)
+
+
 def frozen(name: Any, arguments: Mapping[str, Any]) -> Any:
     """The `scipy.stats` distribution. Arguments may be arrays."""
     if not isinstance(name, str):
+        if hasattr(name, "icdf") and not isinstance(name, type) and not arguments:
+            return _with_classic_names(name)
         if not hasattr(name, "ppf") or not hasattr(name, "isf"):
             raise InputError(f"{name!r} is neither a name nor a distribution of scipy.stats.")
         if arguments or (getattr(name, "shapes", None) and not hasattr(name, "dist")):
@@ -89,36 +105,56 @@ def frozen(name: Any, arguments: Mapping[str, Any]) -> Any:
     if key not in families:
         choices = [*_FRIENDLY, "beta", *families]
         raise InputError(f"there is no distribution {name!r}. {suggestion(key, choices)}")
-    spelt = {word.casefold(): word for word in (families[key].shapes or "").split(", ")}
+    shapes = (families[key].shapes or "").split(", ")
+    # Letter case counts only where it tells shapes apart, as it does the `n` and `N` of hypergeom.
+    spelt = {word.casefold(): word for word in shapes} | {word: word for word in shapes}
+    named = {spelt.get(w, spelt.get(w.casefold(), w.casefold())): x for w, x in arguments.items()}
     try:
-        return families[key](
-            **{spelt.get(word.casefold(), word.casefold()): x for word, x in arguments.items()}
-        )
+        return families[key](**named)
     except TypeError:
-        shapes = f"{families[key].shapes}, " if families[key].shapes else ""
+        placing = "loc" if hasattr(families[key], "pmf") else "loc and scale"
+        takes = ", ".join(filter(None, [*shapes, placing]))
         raise InputError(
-            f"{name} takes {shapes}loc and scale, but was given {', '.join(arguments) or 'none'}."
+            f"{name} takes {takes}, but was given {', '.join(arguments) or 'none'}."
         ) from None
 
 
-def few_atoms(name: Any, arguments: Mapping[str, Any]) -> tuple[Floats, Floats] | None:
+def few_atoms(
+    name: Any, arguments: Mapping[str, Any], bounds: Bounds
+) -> tuple[Floats, Floats] | None:
     """The values and chances of a discrete distribution, if it has few enough to list."""
     if _friendly(name, arguments) or not hasattr(distribution := frozen(name, arguments), "pmf"):
         return None
     low, high = distribution.support()
-    if not high - low < MAX_ATOMS:
+    family = getattr(distribution, "dist", distribution)
+    if hasattr(family, "xk"):  # it was made from values, which need not be whole numbers
+        atoms, chances = family.xk + float(low - family.xk[0]), family.pk
+        inside = (atoms >= bounds[0]) & (atoms <= bounds[1]) if bounds else chances >= 0
+        if not chances[inside].any():
+            raise _no_mass(bounds)
+        return atoms[inside], chances[inside]
+    if bounds or not high - low < MAX_ATOMS:
         return None
-    atoms = getattr(distribution, "xk", np.arange(low, high + 1)).astype(float)
+    atoms = low + np.arange(round(high - low) + 1.0)
+    if low % 1:  # rounding could hide such a value from `pmf`
+        return atoms, np.diff(distribution.cdf(atoms + 0.5), prepend=0)
     return atoms, distribution.pmf(atoms)
+
+
+def _no_mass(bounds: Bounds) -> InputError:
+    return InputError(f"the distribution has no mass within `bounds` {list(bounds or ())}.")
 
 
 def _masses(distribution: Any, bounds: tuple[float, float]) -> tuple[Any, Any, Any]:
     """The chances below, between and above the bounds, which count as inside."""
-    low, high = np.ceil(bounds[0]) - 1 if hasattr(distribution, "pmf") else bounds[0], bounds[1]
+    low, high = bounds
+    if hasattr(distribution, "pmf"):
+        shift = distribution.ppf(0.5) % 1
+        low = np.ceil(low - shift - 1e-9) - 1 + np.where(shift, shift + 0.5, 0)
     below, above = distribution.cdf(low), distribution.sf(high)
     between = np.where(below < above, distribution.cdf(high) - below, distribution.sf(low) - above)
     if np.any(between <= 0):
-        raise InputError(f"the distribution has no mass within `bounds` {list(bounds)}.")
+        raise _no_mass(bounds)
     return below, between, above
 
 

@@ -284,7 +284,7 @@ def _atoms(prior: Prior) -> tuple[Any, Floats] | None:
     """The values and weights of a prior that has few enough to list."""
     linked = any(isinstance(argument, str) for argument in prior.arguments.values())
     if not (prior.values or prior.grid):
-        return None if linked or prior.bounds else few_atoms(prior.distribution, prior.arguments)
+        return None if linked else few_atoms(prior.distribution, prior.arguments, prior.bounds)
     atoms = np.linspace(*prior.grid) if prior.grid else np.array(prior.values)
     weights = np.array(prior.weights) if prior.weights else np.ones(len(atoms))
     if prior.distribution is not None:
