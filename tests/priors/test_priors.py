@@ -77,7 +77,9 @@ def test_averages_and_draws_have_the_right_moments(parameters, mean, variance, m
 
 
 def test_bounds_on_a_discrete_distribution_are_inside():
-    drawn = joint(x=named("poisson", mu=2, bounds=[1, 2])).sample(4000, np.random.default_rng(0))["x"]
+    drawn = joint(x=named("poisson", mu=2, bounds=[1, 2])).sample(4000, np.random.default_rng(0))[
+        "x"
+    ]
     assert set(drawn) == {1, 2}
     assert drawn.mean() == pytest.approx(1.5, abs=0.03)
 
@@ -222,7 +224,9 @@ def test_random_variables_are_stored_by_name(name, tmp_path):
     expected = variable.mean(), variable.variance()
     assert mean_and_variance(variable) == pytest.approx(expected, rel=1e-6, abs=1e-9)
     experiment = {"name": "look", "normal": "x", "sd": 1}
-    study = {"model": {"kind": "python", "parameters": {"x": variable}, "experiments": [experiment]}}
+    study = {
+        "model": {"kind": "python", "parameters": {"x": variable}, "experiments": [experiment]}
+    }
     mocu.Campaign.start(study, tmp_path / "c.mocu", actors=0).close()
     with mocu.Campaign.open(tmp_path / "c.mocu", actors=0) as campaign:
         assert campaign.study.model.parameters == mocu.load(study).model.parameters

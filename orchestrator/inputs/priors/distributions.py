@@ -77,11 +77,11 @@ def _families() -> dict[str, Any]:
 
 def _with_classic_names(variable: Any) -> SimpleNamespace:
     """One of SciPy's random variables, such as `stats.Normal()`, as a frozen distribution."""
-    if np.ndim(median := variable.median()):
+    if np.ndim(variable.median()):
         raise InputError("give a distribution of scipy.stats one number for each argument.")
     methods = {"ppf": variable.icdf, "isf": variable.iccdf, "cdf": variable.cdf}
     methods |= {"sf": variable.ccdf, "support": variable.support}
-    if hasattr(variable, "pmf") and variable.pmf(median) > 0:
+    if any(base.__name__ == "DiscreteDistribution" for base in type(variable).__mro__):
         # SciPy 1.17 cannot invert the far upper tail of those from `make_distribution`.
         methods["isf"] = lambda tail: variable.icdf(1 - np.maximum(tail, 1e-15))
         return SimpleNamespace(**methods, pmf=variable.pmf)

@@ -52,7 +52,9 @@ def _of_variable(variable: Any) -> dict[str, Any] | None:
         inner = inner._dist
     title = str(inner).partition("(")[0]
     family = getattr(stats, name := _RENAMED.get(title, title.lower()), None)
-    if not isinstance(family, stats.rv_continuous | stats.rv_discrete) or np.ndim(variable.median()):
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete) or np.ndim(
+        variable.median()
+    ):
         return None
     shapes = (family.shapes or "").replace(",", " ").split()
     arguments = {shape: getattr(inner, shape, np.nan) for shape in shapes}

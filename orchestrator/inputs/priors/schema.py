@@ -11,6 +11,7 @@ from pydantic_core import CoreSchema
 
 from mocu.inputs.files import digest
 from mocu.inputs.frames import named_arrays
+from mocu.inputs.priors.from_scipy import is_from_scipy, table_of
 from mocu.inputs.schema import AS_TABLE, Price, Schema, TableSource
 
 MAX_POINTS = 10**7
@@ -39,8 +40,8 @@ def _by_content(source: TableSource) -> TableSource:
 
 
 class Prior(Schema):
-    """A number is a known value, and a list holds equally likely ones. From Python, a frozen
-    `scipy.stats` distribution will do. Otherwise it is a table with these keys."""
+    """A number is a known value, and a list holds equally likely ones. From Python, a distribution
+    of `scipy.stats` will do. Otherwise it is a table with these keys."""
 
     distribution: Any = None
     """A name. The table's other keys are its arguments."""
@@ -81,8 +82,8 @@ class Prior(Schema):
     def _short_forms(cls, given: Any) -> Any:
         if isinstance(given, int | float | list | tuple | range | np.ndarray | np.number):
             return {"values": np.atleast_1d(given).tolist()}
-        if hasattr(given, "ppf"):
-            return _from_scipy(given)
+        if is_from_scipy(given):
+            return table_of(given)
         if isinstance(given, str):
             raise ValueError(
                 f"{given!r:.60} is not a prior. Give a number, a list, or a table such as "
@@ -125,20 +126,6 @@ class Prior(Schema):
         if self.grid and self.grid[0] >= self.grid[1]:
             raise ValueError("`grid` is [low, high, points], with low below high.")
         return self
-
-
-def _from_scipy(frozen: Any) -> dict[str, Any]:
-    """By name where SciPy has it, so that a campaign can store it."""
-    from scipy import stats
-
-    family = getattr(frozen, "dist", frozen)
-    if family is frozen or not isinstance(getattr(stats, family.name, None), type(family)):
-        return {"distribution": frozen}
-    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    arguments = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
-    if any(np.ndim(x) or not np.isfinite(x) for x in arguments.values()):
-        return {"distribution": frozen}
-    return {"distribution": f"scipy.stats.{family.name}", "arguments": arguments}
 
 
 Parameters = Annotated[dict[str, Prior], Field(min_length=1, max_length=1000)]
