@@ -6,7 +6,7 @@ shard that was rebuilt, or that missed a message, can neither drop nor repeat an
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -27,6 +27,8 @@ class WeightedBlock:
 
     def __init__(self, workload: Any, block: Block, likelihoods: Likelihoods | None = None) -> None:
         self.workload, self.block, self._likelihoods = workload, block, likelihoods
+        self.memo: dict[Hashable, Any] = {}
+        """For queries to keep what does not depend on the weights."""
         self._set(block.log_prior)
 
     def _set(self, log_weights: Floats) -> None:

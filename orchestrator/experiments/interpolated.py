@@ -7,8 +7,8 @@ two nearest nodes. A trial of several arms keeps its chances as two factors.
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,6 +119,7 @@ class Interpolated(Likelihoods):
         shared: dict[Hashable, Nodes] = {}
         self._parts = [_part(measurement, block, shared) for measurement in measurements]
         self.first = first
+        self._noise: list[Floats] = []
 
     def log_row(self, result: int) -> Floats:
         return log(self._row(result))
@@ -133,6 +134,21 @@ class Interpolated(Likelihoods):
 
     def columns(self, models: Ints | slice) -> Floats:
         return np.vstack([part.columns(models) for part in self._parts])
+
+    def of_models(self, models: Ints) -> "Interpolated":
+        every = {part.nodes for part in self._parts if part.nodes}
+        nodes = {each: Nodes(each.values, each.shares[models]) for each in every}
+
+        def own(part: Part) -> Part:
+            if part.nodes:
+                return Part(part.chances, nodes[part.nodes])
+            if isinstance(chances := part.chances, RowProducts):
+                return Part(RowProducts(chances.left[:, models], chances.right[:, models]))
+            return Part(chances.take(models, axis=1))
+
+        some = copy(self)
+        some._parts, some._noise = list(map(own, self._parts)), []
+        return some
 
     def condition(self, weights: Floats, beliefs: Ints) -> tuple[Floats, Floats]:
         results, places = np.unique(beliefs, return_inverse=True)
@@ -165,12 +181,9 @@ class Interpolated(Likelihoods):
             (1, 0, 2) if by_belief else (2, 0, 1)
         )
 
-    @cached_property
-    def _noise(self) -> list[Floats]:
-        return [part.entropies() for part in self._parts]
-
     def chances_and_noise(self, weights: Floats) -> Floats:
         summed = self._at_nodes(lambda nodes: nodes.shares.T @ weights.T if nodes else weights.T)
         chances = [part.chances @ mass for part, mass in zip(self._parts, summed, strict=True)]
+        self._noise = self._noise or [part.entropies() for part in self._parts]
         noise = [entropy @ mass for entropy, mass in zip(self._noise, summed, strict=True)]
         return np.vstack([*chances, *noise]).T

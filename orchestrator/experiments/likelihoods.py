@@ -46,6 +46,9 @@ class Likelihoods(ABC):
         """(results, those models)"""
         return self.matrix()[:, models]
 
+    def of_models(self, models: Ints) -> "Likelihoods":
+        return Dense(self.matrix().take(models, axis=1), self.first)
+
     def condition(self, weights: Floats, beliefs: Ints) -> tuple[Floats, Floats]:
         """Weights (beliefs, models) under each belief, and the log of a factor left out."""
         return product(self.matrix(), beliefs, weights)

@@ -18,7 +18,7 @@ from mocu.engine import queries
 from mocu.engine.posterior import ROOT, ImpossibleHistory, Posterior
 from mocu.errors import NoAdvice
 from mocu.experiments.likelihoods import product
-from mocu.planning.oracle import Oracle, Outlook
+from mocu.planning.oracle import KEPT_BYTES, Oracle, Outlook
 from mocu.planning.policies import Policy
 from mocu.planning.rules import Rules
 from mocu.planning.walk import Ends, Truths, Walk, walk
@@ -32,7 +32,6 @@ FOLDS = (5, 2)
 QUICK_SECONDS = 0.02
 MANY_DRAWS = 100_000
 """So many need no smoothing for a single step."""
-CHUNK_BYTES = 1 << 25
 ERROR_MODELS = 1000
 ERROR_ENDS = 200
 
@@ -67,7 +66,7 @@ class Fold:
         reply = (
             8 * int(self._problem.catalogue.first_result[-1]) * (self._problem.decision.width + 2)
         )
-        parts = np.split(beliefs, range(step := max(1, CHUNK_BYTES // reply), len(beliefs), step))
+        parts = np.split(beliefs, range(step := max(1, KEPT_BYTES // reply), len(beliefs), step))
         return Outlook(*map(np.concatenate, zip(*map(self._outlook, parts), strict=True)))
 
     def regret(self, beliefs: Ints) -> Floats:
@@ -168,7 +167,7 @@ class CrossValidation:
             if whole.problem.sampled and not smoothed:  # its sums are those of the other folds
                 others = (other.posterior.ahead for other in tests.values() if other is not test)
                 train.ahead = reduce(queries.Ahead(ROOT).merge, others)
-            folds.append(Fold(Oracle(train), test))
+            folds.append(Fold(Oracle(train, judged=True), test))
         masses = from_logs(np.array([test.posterior.log_mass for test in tests.values()]))
         return list(zip((masses / masses.sum()).tolist(), folds, strict=True))
 
@@ -213,7 +212,7 @@ class CrossValidation:
     def _models(self) -> tuple[Floats, Floats]:
         """The likelihoods (results, models) and the rows (models, width + 1) of some draws."""
         results = int(self.posterior.problem.catalogue.first_result[-1])
-        count = int(np.clip(CHUNK_BYTES / 8 / results, 200, ERROR_MODELS))
+        count = int(np.clip(KEPT_BYTES / 8 / results, 200, ERROR_MODELS))
         likelihoods, rows = self.posterior.draw(count, np.random.default_rng(0))
         return np.ascontiguousarray(likelihoods.T), np.column_stack([rows, np.ones(count)])
 

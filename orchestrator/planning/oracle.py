@@ -21,6 +21,7 @@ from mocu.workload import Block
 MAX_GATHERED_BYTES = 120 * 10**6
 """The pieces and their union exist together, and the coordinator holds at most 256 MB."""
 CHUNK_BYTES = 1 << 21
+KEPT_BYTES = 1 << 25
 PARALLEL_SECONDS = 0.2
 
 
@@ -86,8 +87,10 @@ def _in_chunks(
 
 
 class Oracle:
-    def __init__(self, posterior: Posterior) -> None:
-        self.posterior = posterior
+    def __init__(self, posterior: Posterior, judged: bool = False) -> None:
+        """A judge will ask again for the sums behind each outlook, so the last are then kept."""
+        self.posterior, self._judged = posterior, judged
+        self._last: tuple[Ints, Floats] | None = None
         problem = self._problem = posterior.problem
         self._first, self._decision = problem.catalogue.first_result, problem.decision
         models, results, width = problem.models, int(self._first[-1]), problem.decision.width + 2
@@ -107,6 +110,8 @@ class Oracle:
 
     def outlook(self, beliefs: Ints) -> Outlook:
         finish = partial(_outlook, self._decision, self._first, self.posterior.mocu_offset)
+        if self._judged and 8 * len(beliefs) * self._reply <= KEPT_BYTES:
+            return Outlook(*finish(self.sums(queries.Ahead, beliefs)))
         return Outlook(*self._ask(queries.Ahead, finish, beliefs))
 
     def smooth_gain(self, beliefs: Ints) -> Floats:
@@ -124,7 +129,11 @@ class Oracle:
 
     def sums(self, query: type, beliefs: Ints) -> Floats:
         """What `Ahead` or `Totals` give under each belief, up to a factor."""
-        return self._ask(query, _unchanged, beliefs)[0]
+        if query is not queries.Ahead or not self._judged:
+            return self._ask(query, _unchanged, beliefs)[0]
+        if self._last is None or not np.array_equal(self._last[0], beliefs):
+            self._last = beliefs, self._ask(query, _unchanged, beliefs)[0]
+        return self._last[1]
 
     def _ask(self, query: type, finish: Finish, beliefs: Ints) -> tuple[Floats, ...]:
         if beliefs.shape[1] == 0:
@@ -133,6 +142,8 @@ class Oracle:
                 sums = posterior.ahead if query is queries.Ahead else posterior.reduce(query(ROOT))
                 self._at_root[query] = sums.values
             return tuple(part.repeat(len(beliefs), axis=0) for part in finish(self._at_root[query]))
+        if query is queries.Totals and beliefs.shape[1] == 1 and queries.Ahead in self._at_root:
+            return finish(self._at_root[queries.Ahead][0, beliefs[:, 0]])
         self.spent += len(beliefs) * self.belief_seconds
         replies = 8 * len(beliefs) * self._reply * self._problem.blocks
         gather = "table" in self.__dict__ or self.table_bytes <= max(replies, CHUNK_BYTES)

@@ -5,12 +5,12 @@ copies or neighbours of each other share a *cluster*, and a cluster is never spl
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from mocu.arrays import Bools, Floats, Ints, log
+from mocu.arrays import Bools, Floats, Ints
 from mocu.engine.posterior import Posterior
 from mocu.engine.shard import Query, T, WeightedBlock
 from mocu.experiments.likelihoods import Likelihoods
@@ -49,35 +49,43 @@ Smoother = Callable[[WeightedBlock], Floats]
 
 
 class _Viewed(WeightedBlock):
-    def __init__(self, whole: WeightedBlock, part: Part | None, smoother: Smoother | None) -> None:
-        self.workload, self.scale, self._whole = whole.workload, whole.scale, whole
-        self._part, self._smoother = part, smoother
-        self.weights = whole.weights
-        if part and whole.workload.sampled:
-            self.weights = whole.weights * part.holds(clusters(whole))
+    """Some of a block's models, or all of them under other costs."""
 
-    @cached_property
-    def log_weights(self) -> Floats:  # type: ignore[override]
-        return log(self.weights) + self.scale
+    def __init__(self, whole: WeightedBlock, part: Part | None, smoother: Smoother | None) -> None:
+        self.workload, self.scale, self.memo = whole.workload, whole.scale, whole.memo
+        self._whole, self._part, self._smoother = whole, part, smoother
+        self._models: Ints | slice = slice(None)
+        if part and whole.workload.sampled:
+            if part not in self.memo:
+                self.memo[part] = np.flatnonzero(part.holds(clusters(whole)))
+            self._models = self.memo[part]
+        self.weights, self.log_weights = (
+            whole.weights[self._models],
+            whole.log_weights[self._models],
+        )
 
     @property
     def likelihoods(self) -> Likelihoods:
-        return self._whole.likelihoods
+        return self._own_likelihoods
+
+    @cached_property
+    def _own_likelihoods(self) -> Likelihoods:
+        every = self._whole.likelihoods
+        return every if isinstance(self._models, slice) else every.of_models(self._models)
 
     @cached_property
     def block(self) -> Block:  # type: ignore[override]
-        block = self._whole.block
-        if self._smoother:
-            rows = self._smoother(self._whole)
-        elif self._part and self.workload.simulated:
-            noise = block.data["noise"][:, :-1]
-            rows = block.rows.copy()
-            rows[:, : noise.shape[1]] += noise[
-                ..., self._part.holds(np.arange(noise.shape[2]))
-            ].mean(2)
-        else:
-            return block
-        return replace(block, rows=rows, best=self.workload.decision.best(rows))
+        block, models = self._whole.block, self._models
+        rows, best = (self._smoother(self._whole) if self._smoother else block.rows)[models], None
+        if self._part and self.workload.simulated:
+            noise, rows = block.data["noise"][models, :-1], rows.copy()
+            replicates = self._part.holds(np.arange(noise.shape[2]))
+            rows[:, : noise.shape[1]] += noise[..., replicates].mean(axis=2)
+        elif not self._smoother:
+            best = block.best[models]
+        best = self.workload.decision.best(rows) if best is None else best
+        data = block.data if isinstance(models, slice) else {}
+        return Block(block.start, block.log_prior[models], rows, best, data)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ and ridge by generalised cross-validation (Craven and Wahba 1979), from its own 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mocu.decisions import LeastCost
 from mocu.engine.posterior import Posterior
 from mocu.engine.queries import Scaled, Sum
 from mocu.engine.shard import WeightedBlock
+from mocu.memory import usable_memory
 from mocu.sampling.features import CONSTANT, Features
 from mocu.sampling.held_out import Part, clusters
 
@@ -126,7 +128,17 @@ class ByFold(Sum):
     predictors: Predictors
     features: Features
     targets: Targets
+    token: UUID = field(default_factory=uuid4)
     name = "regression"
+
+    def basis(self, held: WeightedBlock, size: int) -> Floats:
+        """(models, size). The block keeps those of the latest regression that fit its memory."""
+        token, kept = held.memo.get("basis", (None, None))
+        if token != self.token or kept.shape[1] < size:
+            kept = self.features(self.predictors(held), size)
+            if 8 * size * held.workload.models < usable_memory() / 8:
+                held.memo["basis"] = self.token, kept
+        return kept[:, :size]
 
     def chunks(self, held: WeightedBlock, size: int) -> Iterator[tuple[int, Ints, Floats, Floats]]:
         """Each one's fold, its models, their first so many features, and their targets."""
@@ -165,10 +177,8 @@ class Fitted:
     slopes: Floats
 
     def __call__(self, held: WeightedBlock) -> Floats:
-        values, features = self.query.predictors(held), self.query.features
-        parts = np.split(values, range(CHUNK, len(values), CHUNK))
-        fitted = [features(part, len(self.slopes)) @ self.slopes for part in parts]
-        return np.vstack(fitted) + self.query.targets.now
+        basis = self.query.basis(held, len(self.slopes))
+        return (self.slopes.T @ basis.T).T + self.query.targets.now
 
 
 class Regression:

@@ -23,7 +23,7 @@ from mocu.experiments.trials import Arm, Trial
 from mocu.sampling.errors import cost_moments, effective_draws
 from mocu.sampling.estimates import moments
 from mocu.sampling.held_out import Part, Shifted, Smoother, Unweighted
-from mocu.sampling.regression import FOLDS, ByFold, Regression
+from mocu.sampling.regression import FOLDS, Regression
 from mocu.workload import Block
 
 MAX_QUANTITIES = 50
@@ -116,10 +116,6 @@ def _fit(posterior: Posterior) -> Smoothing | None:
     return Smoothing(regression, np.array([any(map(relevant.get, own)) for own in each]))
 
 
-def _features(query: ByFold, size: int, held: WeightedBlock) -> Floats:
-    return query.features(query.predictors(held), size)
-
-
 def denoised(posterior: Posterior) -> Posterior:
     """After results, the fit to all the draws gives the expected costs better than the few that
     keep their weight. The errors are the jackknife's (Tukey 1958), over the folds of the fit."""
@@ -129,7 +125,7 @@ def denoised(posterior: Posterior) -> Posterior:
     regression, count = found.regression, problem.decision.width
     parts = None, *(Part(number, FOLDS, rest=True) for number in range(FOLDS))
     slopes = [regression.fitted(part).slopes for part in parts]
-    basis = partial(_features, regression.query, max(map(len, slopes)))
+    basis = partial(regression.query.basis, size=max(map(len, slopes)))
     mean = posterior.mean(basis)
     fits = np.array([mean[: len(each)] @ each for each in slopes]) + regression.query.targets.now
     raw = cost_moments(posterior)
