@@ -40,10 +40,14 @@ def drawn(samples, seed):
     }
 
 
+def total(operator, **parameters):
+    return sum(parameters.values()) * (operator == "switch")
+
+
 def renewed(seed):
     """Six of eight parameters are measured, and u is the sum of all."""
     keys = {"samples": 4000, "seed": seed, "experiments": readings("abcdefg")}
-    model = study(dict.fromkeys("abcdefgh", STANDARD), lambda **x: (0, sum(x.values())), **keys)
+    model = study(dict.fromkeys("abcdefgh", STANDARD), total, **keys)
     seen = 0.6 * np.random.default_rng(seed).standard_normal(6)
     with mocu.Campaign.start(model, actors=0) as campaign:
         campaign.import_results({"experiment": list("abcdef"), "outcome": seen})
@@ -56,7 +60,7 @@ def tied(seed):
     """Twenty operators are equally good, so the least of their means is always too low."""
     parameters = {f"x{k}": STANDARD for k in range(20)}
     keys = {"operators": list(range(20)), "samples": 2000, "seed": seed}
-    result = mocu.run(study(parameters, lambda **x: list(x.values()), **keys), actors=0)
+    result = mocu.run(study(parameters, lambda operator, **x: x[f"x{operator}"], **keys), actors=0)
     ranks = np.linspace(-8, 8, 4001)
     greatest = np.trapezoid(ranks * 20 * norm.pdf(ranks) * norm.cdf(ranks) ** 19, ranks)
     error = result.operator_errors[result.robust.operator]
