@@ -11,7 +11,8 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -39,8 +40,9 @@ from mocu.planning.advice import advise
 from mocu.planning.adviser import Adviser
 from mocu.planning.design import MAX_STEPS
 from mocu.problem import Problem
+from mocu.reports.document import Text
 from mocu.reports.export import write_csv
-from mocu.results import Batch, Result
+from mocu.results import Batch, Findings, Plan, Result
 from mocu.sampling.fit import first_surprise
 from mocu.study import DecisionModel, Study, StudyLike, load
 
@@ -251,9 +253,7 @@ class Campaign:
     def advice(self, batch: int | None = None) -> Result:
         """What `mocu next` prints: the study's answer under the results, and perhaps a batch."""
         with self._current():
-            posterior = self._posterior(self._history())
-            setting = self.study.design, self._model.findings, self._ruled_out()
-            return advise(posterior, *setting, pending=self._pending(), batch=batch)
+            return self._advice(batch=batch)
 
     def status(self, full: bool = False) -> Status:
         """Where things stand. `full` adds what a report shows, such as MOCU over time.
@@ -263,8 +263,9 @@ class Campaign:
         with self._current():
             events = self._ledger.in_force()
             try:
-                state = self._history(), self._ruled_out(), self._pending()
-                return status_of(self._engine, self._model, self.study.design, events, *state, full)
+                state = events, self._history(), self._pending()
+                advice = partial(self._advice, full=full)
+                return status_of(self._engine, self._model, self.study.design, *state, advice, full)
             except (NoAdvice, NotTrusted, UnusableStudy) as reason:
                 return HistoryOnly(self._source.title, events, reason)
 
@@ -380,6 +381,17 @@ class Campaign:
 
     def _ruled_out(self) -> list[int]:
         return [self._observed(event).experiment for event in self._ledger.of_kind("rule-out")]
+
+    def _advice(self, batch: int | None = None, full: bool = False) -> Result:
+        posterior = self._posterior(self._history())
+        setting = self.study.design, self._findings, self._ruled_out()
+        return advise(posterior, *setting, pending=self._pending(), batch=batch, full=full)
+
+    def _findings(self, posterior: Posterior, plan: Plan) -> Findings:
+        found = self._model.findings(posterior, plan)
+        if isinstance(self._source, StoredStudy) and (correction := self._source.correction):
+            return replace(found, sections=(Text(correction), *found.sections))
+        return found
 
     def _adviser(self) -> Adviser:
         posterior = self._posterior(self._history())

@@ -116,6 +116,18 @@ def worked_out_at_first(model: Model, problem: Problem) -> dict[str, Any]:
     return {key: value for key, value in first.items() if value != today[key]}
 
 
+def corrected_since_first(model: Model) -> str | None:
+    """What a campaign of version 0.1.0 must be told, where no key brings its old default back."""
+    if model.kind != "classifier" or getattr(model, "family", None) == "table":
+        return None
+    if any(prior.informs for prior in getattr(model, "classes", ())):
+        return None
+    return (
+        "This campaign was started by mocu 0.1.0, whose default prior for a classifier was far too "
+        "sure. It now uses the corrected one, so its advice may differ from what it gave then."
+    )
+
+
 def _is_scattered(problem: Problem) -> bool:
     """Whether hardly any two models agree on some parameter."""
     named = problem.parameters(problem.evaluate(0, problem.read(0)))

@@ -1,6 +1,6 @@
 """A campaign's status: the study's answer under its results, and how it got there."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -11,7 +11,6 @@ from mocu.campaigns.journal import Event
 from mocu.engine.posterior import Engine
 from mocu.errors import MocuError
 from mocu.experiments.experiment import History
-from mocu.planning.advice import advise
 from mocu.planning.design import Design
 from mocu.planning.rules import Rules
 from mocu.reports.answer import Json, json_object
@@ -131,14 +130,14 @@ def status_of(
     design: Design,
     events: Sequence[Event],
     history: History,
-    ruled_out: Collection[int],
     pending: History,
+    advice: Callable[[], Result],
     full: bool,
 ) -> Status:
     problem = engine.problem
     course = _course(engine, model, history) if full and history else []
+    result = advice()
     posterior = engine.posterior(history)
-    result = advise(posterior, design, model.findings, ruled_out, pending=pending, full=full)
     described = model.summary(posterior)
     fit = fit_sections(engine, history)
     rules = Rules.of(problem, design, (*history, *pending))
@@ -161,9 +160,9 @@ def status_of(
         *(section for section in fit if not isinstance(section, Text)),
         *course,
     )
-    advice: dict[str, Any] = {**vars(result), "extra": (*sections, *result.extra)}
+    advised: dict[str, Any] = {**vars(result), "extra": (*sections, *result.extra)}
     return Status(
-        **advice,
+        **advised,
         **_journal_fields(events),
         no_advice=None,
         steps_left=rules.steps,

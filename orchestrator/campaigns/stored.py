@@ -172,6 +172,12 @@ class StoredStudy:
             )
         return self._parsed
 
+    @property
+    def correction(self) -> str | None:
+        """How its advice differs from that of the version that started it, if a default does."""
+        is_format_1 = "defaults" not in self._implied
+        return defaults.corrected_since_first(self.study.model) if is_format_1 else None
+
     def problem(self) -> Problem:
         study = self.study
         with self.explained():

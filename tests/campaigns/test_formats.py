@@ -19,7 +19,7 @@ from mocu.models.table import TableModel
 from mocu.planning.design import Design
 
 FOLDER = Path(__file__).with_name("format_1")
-NAMES = sorted(path.stem for path in FOLDER.glob("*.sql"))
+NAMES = sorted(path.stem for path in FOLDER.glob("*.json"))
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +84,16 @@ def test_format_1_gives_the_advice_that_it_gave_and_is_not_written_to(name):
         assert {each.name: each.gain for each in now.experiments} == pytest.approx(then["gains"])
     else:
         assert now.mocu == pytest.approx(then["mocu"], abs=4 * then["mocu_error"])
+    assert "corrected" not in str(now)
     assert path.read_bytes() == before
+
+
+def test_a_classifier_of_format_1_says_that_its_default_prior_was_corrected():
+    now = status(path := old("classifier-default-prior"))
+    assert len(now.history) == 3
+    assert "now uses the corrected one" in str(now)
+    mocu.Campaign.start(study_of("classifier-default-prior"), "new.mocu", replay=path).close()
+    assert "corrected" not in str(status("new.mocu"))
 
 
 @pytest.mark.parametrize("name", NAMES)
