@@ -10,6 +10,8 @@ from mocu.reports.plan_tree import Node
 
 MAX_NODES = 1100
 """The tree is cut at the depth that would pass this size; the plan's figures are not."""
+MAX_FIRST_OUTCOMES = 2**14
+"""But the outcomes of the first experiment are always there."""
 
 
 def first_step(policy: Policy) -> int:
@@ -56,7 +58,10 @@ def _subtrees(
         frontier = policy.frontier(beliefs)
         choice, (_, chance, left) = policy.choose(frontier), frontier.outlook
         parent, result = np.nonzero((choice[:, None] == rules.owner) & (chance > 0))
-        if 0 < len(parent) <= room and beliefs.shape[1] < 50:
+        if (
+            0 < len(parent) <= (room if beliefs.shape[1] else MAX_FIRST_OUTCOMES)
+            and beliefs.shape[1] < 50
+        ):
             outcomes = [
                 experiments[e].outcomes[r - rules.first[e]]
                 for e, r in zip(choice[parent], result, strict=True)

@@ -75,8 +75,10 @@ class Policy(ABC):
 
 def _largest(gains: Floats, allowed: Bools, tie: float) -> Ints:
     gains = np.where(allowed, gains, 0.0)
-    most = gains.max(axis=1, keepdims=True)
-    return np.where(most[:, 0] > tie, np.argmax(allowed & (gains >= most - tie), axis=1), STOP)
+    largest = gains.max(axis=1, keepdims=True)
+    return np.where(
+        largest[:, 0] > tie, np.argmax(allowed & (gains >= largest - tie), axis=1), STOP
+    )
 
 
 class Fixed(Policy):

@@ -57,9 +57,16 @@ class Rules:
         steps = None if design.horizon is None else max(0, design.horizon - len(history))
         charge = price * (design.price_weight or 0.0)
         return cls(
-            problem.catalogue.first_result, price, charge, repeatable, is_open,
-            max(0.0, float(budget)), steps, design.tolerance, tie,
-        )  # fmt: skip
+            problem.catalogue.first_result,
+            price,
+            charge,
+            repeatable,
+            is_open,
+            max(0.0, float(budget)),
+            steps,
+            design.tolerance,
+            tie,
+        )
 
     def within(self, steps: int) -> Self:
         return replace(self, steps=steps)
@@ -76,10 +83,10 @@ class Rules:
     def longest(self) -> float:
         """The most experiments that any plan can run."""
         offered = self.open & (self.price <= self.budget)
-        most = np.inf if self.repeatable[offered].any() else offered.sum()
+        longest = np.inf if self.repeatable[offered].any() else offered.sum()
         if offered.any() and self.price[offered].min() > 0:
-            most = min(most, np.floor(self.budget / self.price[offered].min()))
-        return float(most if self.steps is None else min(most, self.steps))
+            longest = min(longest, np.floor(self.budget / self.price[offered].min()))
+        return float(longest if self.steps is None else min(longest, self.steps))
 
     @property
     def depth(self) -> int:

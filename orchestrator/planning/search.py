@@ -51,7 +51,7 @@ def _promising(rules: Rules, outlook: Outlook, allowed: Bools) -> Bools:
     return allowed & (least <= to_beat[:, None] + 2 * rules.tie)
 
 
-def search(oracle: Oracle, rules: Rules, roots: Ints, depth: int, most: float) -> list[Level]:
+def search(oracle: Oracle, rules: Rules, roots: Ints, depth: int, limit: float) -> list[Level]:
     """The best choice at each belief within `depth` steps of the roots.
 
     The first level holds the roots in their order; the others are in the order of their keys.
@@ -59,15 +59,15 @@ def search(oracle: Oracle, rules: Rules, roots: Ints, depth: int, most: float) -
     floor = max(rules.tolerance, rules.charge[rules.open].min(initial=np.inf)) + rules.tie
     expanded, beliefs = [], roots
     for level in range(depth):
-        most -= len(beliefs)
-        if most < 0:
+        limit -= len(beliefs)
+        if limit < 0:
             raise TooLarge
         outlook = oracle.outlook(beliefs)
         allowed = rules.worth_trying(beliefs, outlook.mocu)
         deeper = np.zeros(outlook.left.shape, bool)
         if level + 1 < depth:
             deeper = _promising(rules, outlook, allowed)[:, rules.owner] & (outlook.left > floor)
-        if np.count_nonzero(deeper) > most * (beliefs.shape[1] + 1):
+        if np.count_nonzero(deeper) > limit * (beliefs.shape[1] + 1):
             raise TooLarge
         parent, result = np.nonzero(deeper)
         children, child = distinct_rows(extend(beliefs[parent], result))

@@ -28,8 +28,8 @@ def _on_lattice(problem: Problem, rules: Rules, exact: bool) -> bool:
         return False
     from mocu.planning import lattice  # numba loads only for studies that need it
 
-    most = min(usable_memory() / lattice.BELIEF_BYTES, np.inf if exact else lattice.MAX_BELIEFS)
-    return rules.belief_counts(rules.depth).sum() <= most and lattice.applies(problem, rules)
+    limit = min(usable_memory() / lattice.BELIEF_BYTES, np.inf if exact else lattice.MAX_BELIEFS)
+    return rules.belief_counts(rules.depth).sum() <= limit and lattice.applies(problem, rules)
 
 
 def require_plannable(problem: Problem, design: Design, rules: Rules) -> None:
@@ -59,11 +59,11 @@ def select(design: Design, oracle: Oracle, rules: Rules, share: float = 1.0) -> 
 
             return policies.OnLattice(oracle, rules, Lattice(oracle, rules))
         require_plannable(oracle.posterior.problem, design, rules)
-    most = max_beliefs(oracle, rules, np.inf if design.exact else EXACT_SECONDS)
-    if size > most:
-        most = max_beliefs(oracle, rules, share * HOPEFUL_SECONDS)
+    limit = max_beliefs(oracle, rules, np.inf if design.exact else EXACT_SECONDS)
+    if size > limit:
+        limit = max_beliefs(oracle, rules, share * HOPEFUL_SECONDS)
     with suppress(TooLarge):
-        return policies.Searched(oracle, rules, search(oracle, rules, ROOT, rules.depth, most))
+        return policies.Searched(oracle, rules, search(oracle, rules, ROOT, rules.depth, limit))
     return _approximate(oracle, rules, design.seed, share)
 
 
@@ -77,9 +77,9 @@ def _approximate(oracle: Oracle, rules: Rules, seed: int, share: float) -> polic
     rivals: list[policies.Policy] = [policies.Entropy(oracle, rules)]
     branching = float(np.diff(rules.first)[rules.open].max())
     nodes = sum(min(PATHS[0], branching ** min(step, 16)) for step in range(rules.depth))
-    most = max_beliefs(oracle, rules, share * LOOK_AHEAD_SECONDS) / nodes
+    limit = max_beliefs(oracle, rules, share * LOOK_AHEAD_SECONDS) / nodes
     depth = 1
-    while depth + 1 < rules.depth and search_size(rules, depth + 1) <= most:
+    while depth + 1 < rules.depth and search_size(rules, depth + 1) <= limit:
         depth += 1
     if depth > 1:
         rivals.append(policies.LookAhead(oracle, rules, depth))

@@ -6,6 +6,8 @@ from itertools import groupby
 
 from mocu.reports.document import Branch, number
 
+MAX_RUNS = 12
+
 
 @dataclass(frozen=True)
 class Node:
@@ -35,12 +37,15 @@ def _outcomes(first: str, last: str) -> str:
     return f"{'below' if low[1] == 'below' else first.split()[0] + ' to'} {last.split()[-1]}"
 
 
-def branch_of(alike: list[Node]) -> Branch:
-    """One line for a node, or for neighbouring outcomes that end in the same choice."""
+def branch_of(alike: list[Node], neighbours: bool = True) -> Branch:
+    """One line for a node, or for outcomes that end in the same choice."""
     node, chance = alike[0], sum(node.chance for node in alike)
     mocu = sum(node.chance * node.mocu for node in alike) / chance
     outcome = node.outcome
-    if len(alike) > 1:
+    if len(alike) > 1 and not neighbours:
+        likeliest = max(alike, key=lambda node: node.chance)
+        outcome = f"“{likeliest.outcome}” or {len(alike) - 1:,} other outcomes"
+    elif len(alike) > 1:
         outcome = _outcomes(str(node.outcome), str(alike[-1].outcome))
     arrival = "" if node.outcome is None else f"if {outcome} ({chance:.0%}): "
     if node.experiment is None:
@@ -50,5 +55,12 @@ def branch_of(alike: list[Node]) -> Branch:
         merge = len(node.branches) > 4 and not branch.branches
         return (branch.operator, branch.experiment) if merge else branch.outcome
 
-    below = [branch_of(list(group)) for _, group in groupby(node.branches, ending)]
+    runs = [list(run) for _, run in groupby(node.branches, ending)]
+    below = list(map(branch_of, runs))
+    if len(runs) > MAX_RUNS:  # the joint outcomes of groups have no one order
+        scattered: dict[object, list[Node]] = {}
+        for branch in node.branches:
+            scattered.setdefault(ending(branch), []).append(branch)
+        if len(scattered) < len(runs):
+            below = [branch_of(each, neighbours=False) for each in scattered.values()]
     return Branch(f"{arrival}run {node.experiment}{'' if below else ', and so on'}", below)
