@@ -54,7 +54,7 @@ def assurance(size):
 
 
 def least_size(simulations, seed):
-    keys = {"sizes": {"high": 1500}, "target": 0.6, "points": 12, "simulations": simulations}
+    keys = {"sizes": {"high": 1500}, "target": 0.6, "points": 10, "simulations": simulations}
     advice = run(seed, EFFECT, SIGNIFICANT, keys)
     least = advice.least
     slope = (assurance(least.size + 1) - assurance(least.size - 1)) / 2
@@ -80,7 +80,7 @@ def power(size):
 
 
 def jagged_power(seed):
-    least = run(seed, TWO_RATES, simulations=2000, points=12).least
+    least = run(seed, TWO_RATES, simulations=1000, points=8).least
     first = next(size for size in range(4, 120) if power(size) >= 0.8)
     return {"least size": interval(least, first), "power there": at(least, power)}
 
@@ -111,14 +111,15 @@ def utility_of_adopting(mean, size):
 def best_size(mean, price, simulations, seed):
     keys = {"utility": "decision", "operators": {"adopt": f"delta - 0.3 + {mean}", "keep": 0}}
     keys |= {"sizes": {"high": 600}, "price_per_sample": 1, "price": price, "points": 8}
+    keys |= {"draws": 256, "sizes": [0, 100, 140]} if price else {"draws": 256}
     advice = run(seed, EFFECT, keys, simulations=simulations, design={"price_weight": 1e-4})
     sizes = np.arange(601)
     values = utility_of_adopting(mean, sizes)
     gains = values - 1e-4 * (sizes + price * (sizes > 0)) - values[0]
     best = advice.best
-    figures = {"ceiling": (advice.ceiling, advice.ceiling_error, utility_of_adopting(mean, 1e30))}
-    if advice.ceiling is None:
-        figures = {}
+    figures = {}
+    if advice.ceiling is not None:
+        figures["ceiling"] = advice.ceiling, advice.ceiling_error, utility_of_adopting(mean, 1e30)
     if not price:
         figures["best size"] = interval(best, gains.argmax())
     if best.size:

@@ -23,6 +23,7 @@ from mocu.sampling.quadrature import SAMPLED, smooth_rule, widening
 
 PRINTED_LEEWAY = 1e-3
 """A user's singular design may be given to four digits: see `exact_values`."""
+LONG_TABLE = 1000
 SURVEYED = 32
 """Of the candidates with the highest sensitivity, so many are tried again on fresh draws."""
 
@@ -53,22 +54,21 @@ class Scorer:
     def _optimism_of_rows(self, mix: Floats) -> float:
         """By how much a table flatters a design that was fitted to it, for it has no fresh rows.
 
-        The weights are fitted again to each half of the rows, and scored on both. That optimism
-        goes as 1 / rows, so the whole table's is half as much.
+        The weights are fitted again to each of two parts of the rows, and scored on both. That
+        optimism goes as 1 / rows, so a long table needs only small parts.
         """
         assert self._others
-        halves = [
-            self._others.aimed(Aim.plain(np.kron(np.arange(FOLDS) % 2 == k, mix) * 2 / FOLDS))
-            for k in range(2)
-        ]
+        parts = 2 if self._objective.workload.models < LONG_TABLE else FOLDS
+        chosen = (np.kron(np.arange(FOLDS) % parts == k, mix) for k in range(2))
+        halves = [self._others.aimed(Aim.plain(own * parts / FOLDS)) for own in chosen]
         halves = [half.ridged(self._witness.state.ridge) for half in halves]
         count = len(self._promising)
         start = ContinuousDesign(self._promising, np.full(count, 1 / count))
-        fitted = [best_weights(half, start, 1e-6) for half in halves]
+        fitted = [best_weights(half, start, 1e-5) for half in halves]
         crossed = (
             half.state(x.points, x.weights) for half, x in zip(halves, fitted[::-1], strict=True)
         )
-        return max(sum(x.value for x in fitted) - sum(x.value for x in crossed), 0) / 4
+        return max(sum(x.value for x in fitted) - sum(x.value for x in crossed), 0) / (2 * parts)
 
     def of_chosen(self, design: ContinuousDesign, own: Floats) -> Floats:
         """`own` are its scores on the draws on which it was optimised."""

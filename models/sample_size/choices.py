@@ -19,7 +19,7 @@ MARGIN = 2.0
 TEETH = 2.0
 """The teeth of a jagged curve move its crossing of a target by up to so many √size."""
 MANY = 64
-FEW = 4
+FEW = 3
 """Sizes that are tried in one round, where trials are cheap and where they are dear."""
 
 

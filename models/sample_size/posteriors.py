@@ -66,8 +66,8 @@ def weighed(
         for start in range(0, len(rows), step := max(4, TILE // len(kept))):
             logs = extended[some := rows[start : start + step]] @ own
             scale = logs.max(axis=1)
-            logs -= scale[:, None]
-            logs = logs.astype(precision, copy=False)
+            out = logs if precision is np.float64 else np.empty(logs.shape, precision)
+            logs = np.subtract(logs, scale[:, None], out=out)
             yield Weighed(some, kept, np.exp(np.maximum(logs, floor, out=logs), out=logs), scale)
 
 

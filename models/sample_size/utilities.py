@@ -25,6 +25,7 @@ CHANCE = 0
 SQUARES = 1
 FIRST = 2
 TIE = 1e-9
+STRETCH = 32
 
 Summing = Callable[[Floats], Floats]
 """From weights (trials, models) to beliefs (replicates, trials, features) × total weights."""
@@ -199,11 +200,9 @@ class Asymmetric(Quadratic):
         sums = weights @ features
         values = features[:, FIRST]
         wanted = sums[:, -1:] * self._under / (self._under + self._over)
-        below = weights.cumsum(axis=1) < wanted
-        estimates = values[below.sum(axis=1).clip(max=len(values) - 1)]
-        lower = (weights * below) @ features[:, [FIRST, -1]]
+        estimates, lower, total = _quantiles(weights, values, wanted)
         # The loss is under × (value − estimate), plus (under + over) × the shortfall below it.
-        shortfall = estimates * lower[:, 1] - lower[:, 0]
+        shortfall = estimates * lower - total
         excess = sums[:, FIRST] - estimates * sums[:, -1]
         sums[:, SQUARES] = self._under * excess + (self._under + self._over) * shortfall
         sums[:, FIRST] = estimates * sums[:, -1]
@@ -213,6 +212,23 @@ class Asymmetric(Quadratic):
         if ending.truth is None:
             return ending.beliefs[..., SQUARES]
         return self._loss(ending.beliefs[..., FIRST] - ending.truth[:, FIRST])
+
+
+def _quantiles(weights: Floats, values: Floats, wanted: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each row: the first of the ascending `values` at which its weight reaches `wanted`, and
+    the sums of weight and of weight × value before it. Whole stretches are passed over first."""
+    starts = np.arange(0, len(values), STRETCH)
+    masses, totals = (np.add.reduceat(x, starts, axis=1) for x in (weights, weights * values))
+    passed = masses.cumsum(axis=1) < wanted
+    passed[:, -1] = False
+    places = STRETCH * passed.sum(axis=1, keepdims=True) + np.arange(STRETCH)
+    inside = places < len(values) - 1
+    places = places.clip(max=len(values) - 1)
+    own = np.take_along_axis(weights, places, axis=1)
+    lower = np.vecdot(masses, passed)
+    below = inside & (lower[:, None] + own.cumsum(axis=1) < wanted)
+    total = np.vecdot(totals, passed) + np.vecdot(own * below, values[places])
+    return values[places[:, 0] + below.sum(axis=1)], lower + np.vecdot(own, below), total
 
 
 class ChosenOperator(Utility):

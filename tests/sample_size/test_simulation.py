@@ -13,6 +13,8 @@ from mocu.errors import ConvergenceError
 from mocu.experiments.trials import apportioned
 from mocu.models.sample_size.posteriors import weighed
 from mocu.models.sample_size.smoothing import evenly_chosen, smoother
+from mocu.models.sample_size.utilities import _quantiles
+from mocu.sampling.weights import weighted_quantiles
 from tests.sample_size.studies import (
     ADOPT,
     COUNT,
@@ -217,3 +219,13 @@ def test_the_stated_error_covers_that_of_few_draws():
     values, errors = np.array([(point.value, point.standard_error) for point in found]).T
     assert errors.mean() > 1.2 * np.sqrt(0.25 / 6400)
     assert 0.7 < values.std(ddof=1) / errors.mean() < 1.35
+
+
+@given(st.integers(1, 100), st.floats(0.001, 0.999))
+def test_quantiles_by_stretches_are_the_plain_ones(count, level):
+    rng = np.random.default_rng(count)
+    weights, values = rng.random((5, count)) ** 8, np.sort(rng.normal(size=count))
+    found, lower, total = _quantiles(weights, values, level * weights.sum(axis=1, keepdims=True))
+    assert found.tolist() == [weighted_quantiles(values, row, np.array(level)) for row in weights]
+    below = weights * (values < found[:, None])
+    assert (lower, total) == (pytest.approx(below.sum(axis=1)), pytest.approx(below @ values))
