@@ -76,6 +76,8 @@ def _with_powers(items: list[Any]) -> list[str]:
     while items:
         base, items = items[0], items[1:]
         end = 2 + (items[1:2] in (["-"], ["+"]))
+        if items[:1] == ["**"] == items[end : end + 1]:
+            raise SyntaxError("put brackets round a power of a power.")
         if items[:1] == ["**"] and not _crosses(base):
             words.append(f"I({_arithmetic([base, *items[:end]])})")
             items = items[end:]

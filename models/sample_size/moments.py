@@ -11,7 +11,7 @@ from mocu.errors import InputError
 from mocu.inputs.priors import JointPrior
 from mocu.inputs.quantities import Quantity
 from mocu.models.sample_size.scenario import Scenario
-from mocu.models.sample_size.utilities import Asymmetric, Ending, Own, Quadratic
+from mocu.models.sample_size.utilities import Asymmetric, ChosenOperator, Ending, Own, Quadratic
 from mocu.sampling.infinite_means import infinite_near, model_at
 
 
@@ -21,6 +21,10 @@ def infinite_without_data(scenario: Scenario, size: int) -> bool:
     for payoff in utility.payoffs:
         for prior in dict.fromkeys([scenario.design, *scenario.analysts]):
             found = _infinite(scenario, prior, partial(_magnitude, prior, payoff, 1))
+            scored = prior is scenario.design and isinstance(utility, ChosenOperator)
+            if found is not None and not scored:  # an analyst needs only a posterior mean
+                error = partial(_posterior_sd, scenario, prior, payoff, size, 1)
+                found = _infinite(scenario, prior, error)
             _refuse(prior, found, f"{payoff.key} has no finite mean utility")
     if isinstance(utility, Own) and not utility.is_chance and "rng" not in utility.formula.names:
         found = _infinite(scenario, scenario.design, partial(_own, scenario, size))

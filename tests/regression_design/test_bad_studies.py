@@ -34,6 +34,7 @@ SLOPE, BEND, AREA = ({"type": "c", "of": name} for name in ("x", "x^2", "auc"))
         ({"formula": "exp(x) * (x + exp(x))"}, "crossed with itself"),
         ({"formula": "x - x^2"}, "takes a term out"),
         ({"formula": "-x + x^2"}, "takes a term out"),
+        ({"formula": "x^2^2"}, "power of a power"),
         ({"formula": "x + 1/x"}, "does not divide"),
         ({"formula": "(x + exp(x) - 1)^2"}, "arithmetic or a crossing"),
         ({"formula": "y ~ x ~ x^2"}, "more than one ~"),

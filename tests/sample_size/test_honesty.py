@@ -104,3 +104,9 @@ def test_data_tame_the_tail_of_a_mean():
     assert (advice.infinite_without_data, advice.without_data) == (True, None)
     assert "infinite without data" in str(advice)
     json.dumps(advice.to_dict(), allow_nan=False)
+
+
+def test_an_analyst_may_choose_under_a_heavy_tail():
+    priors = {"parameters": {"x": CAUCHY}, "design_prior": {"x": normal(0, 1)}}
+    advice = run(MEAN, priors, utility="decision", operators={"a": "x", "b": 0}, sizes=50)
+    assert advice.value_at(50) == pytest.approx(np.sqrt(50 / 51 / (2 * np.pi)), rel=1e-6)
