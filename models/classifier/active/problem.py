@@ -35,7 +35,7 @@ from mocu.models.classifier.training import Trained, priors_of, train
 from mocu.planning.cross_validation import FOLDS
 from mocu.problem import Known
 from mocu.sampling.weights import effective_size, resample
-from mocu.workload import Block
+from mocu.workload import ANCESTOR, Block
 
 POINTS = (128, 512)
 MODELS = (512, 4096)
@@ -226,7 +226,7 @@ class DrawnProblem(LabellingProblem):
         means = self._chances * self.decision.weights
         joint = data.pop("joint")
         # Each fold must have the known means, or its errors would mirror those of the others.
-        data["ancestor"] = np.arange(len(span))
+        data[ANCESTOR] = np.arange(len(span))
         for group in range(groups := lcm(*FOLDS)):
             own = joint[:, group::groups]
             own[:] = normalised(own, axis=1) * means[:, None] * own.shape[1]
