@@ -206,7 +206,9 @@ class DrawnProblem(LabellingProblem):
         limit = int(np.clip(SECONDS / (distributions.model_seconds * MODELS[0]), *POINTS))
         if len(points) > limit:
             # A point's error bounds the chance that its label will change.
-            kept, weights = _thinned(weights, errors + 0.1 * errors.mean() + 1e-12, limit, rng)
+            kept, weights = _thinned(
+                weights, errors**2 + 0.1 * (errors**2).mean() + 1e-24, limit, rng
+            )
             points = points[kept]
             chances = chances[:, kept]
         self._points, self._chances = points, chances
@@ -223,13 +225,12 @@ class DrawnProblem(LabellingProblem):
         rng = np.random.default_rng([self.spec.seed, 4, block])
         batches = [self._batch(len(x), rng) for x in np.array_split(span, -(-len(span) // BATCH))]
         data = {key: np.concatenate([b[key] for b in batches], axis=1) for key in batches[0]}
-        means = self._chances * self.decision.weights
-        joint = data.pop("joint")
+        means = (self._chances * self.decision.weights)[:, None]
+        joint = normalised(data.pop("joint"), axis=1) * means * len(span)
         # Each fold must have the known means, or its errors would mirror those of the others.
         data[ANCESTOR] = np.arange(len(span))
         for group in range(groups := lcm(*FOLDS)):
-            own = joint[:, group::groups]
-            own[:] = normalised(own, axis=1) * means[:, None] * own.shape[1]
+            joint[:, group::groups] += means - joint[:, group::groups].mean(axis=1, keepdims=True)
         rows, best = self.decision.rows(joint)
         return Block(span.start, np.zeros(len(span)), rows, best, data)
 
