@@ -37,6 +37,9 @@ class Samples:
         return self.rows(self.labels != UNLABELLED) if (self.labels == UNLABELLED).any() else self
 
     def columns(self, chosen: Ints) -> Self:
+        """A copy with some of the features, whose numbers ascend."""
+        if len(chosen) == len(self.features):
+            return replace(self, values=self.values.copy())
         features = tuple(self.features[k] for k in chosen)
         return replace(self, values=self.values[:, chosen], features=features)
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints, ratio
+from mocu.arrays import Bools, Floats, Ints, ratio
 from mocu.models.classifier.families.distributions import log_sum, normalised
 
 SKEWS = np.linspace(-1.5, 1.5, 13)
@@ -32,10 +32,15 @@ class Skew:
     @classmethod
     def of(cls, values: Floats, labels: Ints) -> Self | None:
         """None where it is likelier that no feature is skewed."""
-        centre = np.nanmean(values, axis=0)
-        scale = np.nanstd(values, axis=0)
+        seen = ~np.isnan(values)
+        z = np.where(seen, values, 0.0)
+        centre = z.sum(axis=0) / seen.sum(axis=0)
+        z -= centre
+        z *= seen
+        scale = np.sqrt(np.einsum("ij,ij->j", z, z) / seen.sum(axis=0))
+        z /= scale
         some = np.argsort(labels, kind="stable")[:: -(-len(labels) // MAX_SAMPLES)]
-        logs = _log_likelihoods((values[some] - centre) / scale, labels[some])
+        logs = _log_likelihoods(z[some], seen[some], labels[some])
         likelihoods = np.exp(logs - logs.max(axis=0))
         gaps = (SKEWS - CENTRES[:, None, None]) / WIDTHS[:, None]
         priors = normalised(-(gaps**2) / 2, axis=2).reshape(-1, len(SKEWS))
@@ -72,11 +77,9 @@ class Skew:
         return out
 
 
-def _log_likelihoods(z: Floats, labels: Ints) -> Floats:
+def _log_likelihoods(z: Floats, seen: Bools, labels: Ints) -> Floats:
     """(skews, features), of normal classes with their own means and one variance."""
-    seen = ~np.isnan(z)
-    z = np.where(seen, z, 0.0)
-    bend = np.sqrt(1 + z * z) * seen
+    bend = np.sqrt(z * z + seen)
     classes = np.unique(labels, return_inverse=True)[1]
     members = np.eye(classes.max() + 1)[classes].T
     sizes = members @ seen
@@ -90,8 +93,9 @@ def _log_likelihoods(z: Floats, labels: Ints) -> Floats:
 
     tilts = np.tanh(SKEWS)[:, None]
     squares = within(z, z) - 2 * tilts * within(z, bend) + tilts**2 * within(bend, bend)
+    ratios = z / bend.clip(1)
     slopes = np.ones_like(squares)
-    for row in z / bend.clip(1):
-        slopes *= 1 - tilts * row
+    for k in np.flatnonzero(SKEWS):
+        slopes[k] = np.prod(1 - tilts[k] * ratios, axis=0)
     dof = counts - (sizes > 0).sum(axis=0)
     return dof * (np.log(slopes) / counts - np.log(squares.clip(1e-9)) / 2)
