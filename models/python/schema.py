@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from mocu.engine.posterior import Posterior
 from mocu.experiments.schema import ExperimentKeys, ListedValues, Values
-from mocu.inputs.priors import Parameters
+from mocu.inputs.priors.schema import Parameters
 from mocu.inputs.schema import ParameterGroups, Seed, listed
 from mocu.inputs.user_code import Function
 from mocu.models.python.details import PythonDetails

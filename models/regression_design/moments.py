@@ -6,7 +6,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located
-from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import JointPrior
 from mocu.models.regression_design.averages import scattered
 from mocu.models.regression_design.information import RIDGE, squares, triangle, weighted_rows
 from mocu.models.regression_design.objective import ContinuousDesign

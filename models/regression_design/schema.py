@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from mocu.engine.backend import Options
-from mocu.inputs.priors import Prior
+from mocu.inputs.priors.schema import Prior
 from mocu.inputs.schema import Names, Positive, Price, Schema, Seed, TableSource, listed
 from mocu.inputs.user_code import Function
 from mocu.models.regression_design.answer import OptimalDesign

@@ -8,7 +8,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
-from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import JointPrior
 from mocu.inputs.priors.joint import Values
 from mocu.inputs.quantities import Quantity
 from mocu.models.regression_design.information import triangle, weighted_rows

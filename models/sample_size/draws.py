@@ -13,7 +13,7 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import ConvergenceError
-from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import JointPrior
 from mocu.models.sample_size.posteriors import weighed
 from mocu.models.sample_size.replicates import absences
 from mocu.models.sample_size.scenario import NEGLIGIBLE, Models, Scenario

@@ -8,7 +8,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
-from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import JointPrior
 from mocu.inputs.quantities import Quantity
 from mocu.models.sample_size.scenario import Scenario
 from mocu.models.sample_size.utilities import Asymmetric, ChosenOperator, Ending, Own, Quadratic

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from mocu.errors import as_path
 from mocu.reports.document import Figure, Section, Text
-from mocu.reports.export import save_tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -68,6 +67,8 @@ class Answer(ABC):
 
     def save_tables(self, folder: str | PathLike[str]) -> list[Path]:
         """Write each table as a CSV file named after its title."""
+        from mocu.reports.export import save_tables  # it loads NumPy
+
         return save_tables(self.sections(), as_path("the folder", folder))
 
     def _repr_html_(self) -> str:

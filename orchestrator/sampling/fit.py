@@ -116,6 +116,18 @@ class _Nearest(Query[Floats]):
         return np.maximum(left, right)
 
 
+class _Heaviest(Query[float]):
+    """The greatest log weight."""
+
+    name = "update"
+
+    def part(self, held: WeightedBlock) -> float:
+        return held.scale
+
+    def merge(self, left: float, right: float) -> float:
+        return max(left, right)
+
+
 class _Predicted(NamedTuple):
     """One reading or named outcome of a result, averaged over the posterior."""
 
@@ -196,16 +208,16 @@ def first_surprise(
     distinct = list(dict.fromkeys(new))
     if engine.problem.renew_below > 1 or not distinct:  # its models never weigh a result
         return None
+    problem = engine.problem
+    if len(new) == 1 and not (problem.sampled or _measurement(problem, new[0]).continuous):
+        # Its chance is the fall of the greatest weight, which the update finds in any case.
+        before, after = (engine.posterior(h).reduce(_Heaviest()) for h in (history, (*history, *new)))
+        if after - before > np.log(NEAR):
+            return None
     found = _first_far(engine.posterior(history), distinct, counted=False)
     if found or len(new) == 1:
         return found
     return _first_far(engine.posterior((*history, *new)), distinct, counted=True)
-
-
-def surprise(engine: Engine, history: History, observation: Observation) -> str | None:
-    """Why no model comes near one new result, or None if one does. See `first_surprise`."""
-    found = first_surprise(engine, history, [observation])
-    return found[1] if found else None
 
 
 def _of_numbers(

@@ -11,7 +11,7 @@ from scipy.special import log_ndtr, ndtri
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
-from mocu.inputs.priors import JointPrior
+from mocu.inputs.priors.joint import JointPrior
 
 POLE_PLACES = np.linspace(-6, 6, 97) + 0.0123
 """Scores between which poles are sought; shifted, so that round numbers do not hit one."""

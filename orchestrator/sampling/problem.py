@@ -22,7 +22,8 @@ from mocu.experiments.experiment import (
 )
 from mocu.experiments.measurements import Measurement, product_levels
 from mocu.experiments.schema import ExperimentKeys
-from mocu.inputs.priors import JointPrior, Prior
+from mocu.inputs.priors.joint import JointPrior
+from mocu.inputs.priors.schema import Prior
 from mocu.inputs.user_code import Code, Columns, Function, count_of, model_text
 from mocu.problem import Problem
 from mocu.sampling.draws import MIN_DRAWS, ancestry_of, are_draws

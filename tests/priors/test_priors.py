@@ -7,7 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 from scipy import stats
 
 import mocu
-from mocu.inputs.priors import JointPrior, Parameters
+from mocu.inputs.priors.joint import JointPrior
+from mocu.inputs.priors.schema import Parameters
 from mocu.sampling.quadrature import smooth_rule
 
 
