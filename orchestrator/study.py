@@ -30,6 +30,7 @@ from mocu.problem import Problem
 from mocu.reports.answer import Answer
 from mocu.results import Findings, Plan
 from mocu.sampling.summary import summary
+from mocu.sampling.weights import Estimate
 
 MAX_STUDY_BYTES = 20 * 10**6
 
@@ -103,7 +104,7 @@ class DecisionModel(Model):
         """What the kind adds to a result."""
         return Findings({})
 
-    def summary(self, posterior: Posterior) -> dict[str, float]:
+    def summary(self, posterior: Posterior) -> dict[str, Estimate]:
         """Named posterior quantities, which a campaign follows over time."""
         return summary(posterior)
 

@@ -53,7 +53,9 @@ def renewed(seed):
         campaign.import_results({"experiment": list("abcdef"), "outcome": seen})
         status = campaign.status()
     lead, sd = seen.sum() * SEEN**2, np.sqrt(2 + 6 * (READING * SEEN) ** 2)
-    return common(status, lead, sd) | {"EVSI": (*gains(status)["g"], loss(lead, SEEN))}
+    mean = status.posterior["mean of a"], status.posterior_errors["mean of a"], seen[0] * SEEN**2
+    evsi = *gains(status)["g"], loss(lead, SEEN)
+    return common(status, lead, sd) | {"EVSI": evsi, "posterior mean": mean}
 
 
 def tied(seed):

@@ -63,6 +63,8 @@ class Status(Result):
     """The price of the experiments under way."""
     posterior: Mapping[str, float]
     """Named chances and means."""
+    posterior_errors: Mapping[str, float]
+    """Their standard errors, where the class is sampled."""
     misfit: str | None
     """A warning, if the class as a whole fits the results badly."""
 
@@ -139,6 +141,9 @@ def status_of(
     result = advice()
     posterior = engine.posterior(history)
     described = model.summary(posterior)
+    errors = {name: each.standard_error for name, each in described.items() if problem.sampled}
+    columns = ["Quantity", "Chance or mean", "Standard error"][: 3 if errors else 2]
+    rows = [[name, *each][: len(columns)] for name, each in described.items()]
     fit = fit_sections(engine, history)
     rules = Rules.of(problem, design, (*history, *pending))
     spent = sum(problem.catalogue.experiment(seen).price for seen in history)
@@ -156,7 +161,7 @@ def status_of(
     sections = (
         Text(text),
         _history_table(events),
-        Table("Posterior", ["Quantity", "Chance or mean"], list(described.items()), shown=24),
+        Table("Posterior", columns, rows, shown=24),
         *(section for section in fit if not isinstance(section, Text)),
         *course,
     )
@@ -169,7 +174,8 @@ def status_of(
         budget_left=budget,
         spent=float(spent),
         committed=float(committed),
-        posterior=described,
+        posterior={name: each.value for name, each in described.items()},
+        posterior_errors=errors,
         misfit=" ".join(section.text for section in fit if isinstance(section, Text)) or None,
     )
 
@@ -182,7 +188,7 @@ def _course(engine: Engine, model: DecisionModel, history: History) -> list[Sect
     for time in times:
         posterior = engine.posterior(history[:time])
         mocu.append(posterior.mocu)
-        described.append(model.summary(posterior))
+        described.append({name: each.value for name, each in model.summary(posterior).items()})
     curves = {name: [each.get(name, np.nan) for each in described] for name in described[-1]}
     moved = sorted(curves, key=lambda name: -np.ptp(curves[name]) / max(1, *np.abs(curves[name])))
     shown = {name: curves[name] for name in moved[:MAX_CURVES]}
