@@ -22,13 +22,7 @@ EDGES = [
 ]
 """f and g play no part in the cost."""
 IRRELEVANT = "f -> g"
-STAIN = {
-    "name": "stain",
-    "marker": "c",
-    "perturb": "overexpress a",
-    "cells": 30,
-    "overdispersion": 0.005,
-}
+STAIN = {"name": "stain", "marker": "c", "perturb": "overexpress a", "cells": 30}
 FEW = ["b -> c", "e -> c", "a -> d", IRRELEVANT]
 MANY = [f"{source} -> {target}" for source, target, _ in EDGES[:10]] + [IRRELEVANT]
 

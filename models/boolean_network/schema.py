@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from mocu.engine.posterior import Posterior
-from mocu.experiments.schema import MAX_GROUPS, ExperimentKeys, Group, Size
+from mocu.experiments.schema import MAX_GROUPS, ExperimentKeys, Group, Overdispersion, Size
 from mocu.inputs.schema import Names, Price, Probability, Schema, Seed, TableSource, listed
 from mocu.models.boolean_network.network import Network
 from mocu.problem import Problem
@@ -83,6 +83,11 @@ class Marker(ExperimentKeys):
     """The cells are divided among these."""
     repeatable: bool = True
     """Whether it may be run again, with an independent outcome."""
+    overdispersion: Overdispersion = 0.005
+    """How much the share p of cells varies between replicates: its variance over p (1 − p).
+
+    0.005 is a standard deviation of 3.5 percentage points about a half. 0 gives the plain binomial.
+    """
 
     @property
     def is_binomial(self) -> bool:

@@ -83,12 +83,12 @@ def test_a_constraint_bars_operators_or_adds_its_penalty():
         run(constraints=[cap | {"at_most": 0}], **keys)
 
 
-@pytest.mark.parametrize("keys", [{"overdispersion": 0.005}, {"overdispersion": 0}])
+@pytest.mark.parametrize("keys", [{}, {"overdispersion": 0}])
 def test_a_marker_count_updates_by_each_models_steady_state(keys):
     marker = {"name": "stain", "marker": "g2", "cells": 20, "perturb": "overexpress g0"}
     chances = [activity([*EDGES[:5], (1, 2, sign), *EDGES[6:]], on=1)[2] for sign in (1, -1)]
     odds = stats.binom.pmf(3, 20, chances)
-    if keys != {"overdispersion": 0}:
+    if not keys:
         odds = stats.betabinom.pmf(3, 20, 199 * np.array(chances), 199 * (1 - np.array(chances)))
     study = twin.study(NETWORK, uncertain=["g1 -> g2"], experiments=[marker | keys])
     with mocu.Campaign.start(study) as campaign:
