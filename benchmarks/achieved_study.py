@@ -3,14 +3,17 @@
 The utility is 0.3 + 0.5 (a + b + c) + 3e. Each figure is the mean over e, which nobody measures.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 import mocu
 from benchmarks.calibration.normal_utilities import READING, SEEN
 from benchmarks.calibration.table import BEST_TWO, study, three_studies
 from mocu.engine.posterior import prior_of
+from mocu.errors import NoAdvice
 from mocu.planning.adviser import Adviser
-from mocu.planning.cross_validation import Fold
+from mocu.planning.cross_validation import HeldOutFold
 from mocu.planning.oracle import Oracle
 from mocu.planning.walk import walk_exactly
 from mocu.sampling.quadrature import SobolScores
@@ -26,7 +29,7 @@ def by_plan(rows, seed):
     fresh.experiments = problem.experiments
     with prior_of(problem, actors=0) as prior, prior_of(fresh, actors=0) as world:
         policy = Adviser(prior, small.design).policy
-        left = walk_exactly(policy, np.inf, Fold(policy.oracle, Oracle(world))).mocu[0, -1]
+        left = walk_exactly(policy, np.inf, HeldOutFold(policy.oracle, Oracle(world))).mocu[0, -1]
         return (world.mocu - left) / BEST_TWO
 
 
@@ -36,14 +39,15 @@ def by_campaigns(rows, seed, truths):
     rng, gained, possible = np.random.default_rng([seed, 1]), 0.0, 0.0
     with mocu.Campaign.start(three_studies(rows, seed, policy="dp"), actors=0) as campaign:
         for seen in rng.normal(0, np.hypot(1, READING), (truths, 2)):
-            told = 0
-            while told < 2 and (asked := campaign.ask()):
-                campaign.tell(asked, seen[told])
-                told += 1
+            keep = False  # where there is no advice, the choice that one started with stands
+            with suppress(NoAdvice):
+                while len(campaign.results) < 2 and (asked := campaign.ask()):
+                    campaign.tell(asked, seen[len(campaign.results)], confirm=True)
+                keep = campaign.advice().robust.operator == "keep"
             lead = 0.3 + 0.5 * SEEN**2 * seen.sum()
-            gained += -lead * (campaign.advice().robust.operator == "keep")
+            gained -= lead * keep
             possible += max(0.0, -lead)
-            for _ in range(told):
+            for _ in campaign.results:
                 campaign.undo()
     return gained / possible
 

@@ -37,7 +37,11 @@ class Score(NamedTuple):
 
 def kinds():
     modules = (path.stem for path in sorted(Path(__file__).parent.glob("*.py")))
-    return [name for name in modules if name != "scoring" and not name.startswith("_")]
+    return [
+        name
+        for name in modules
+        if name not in ("scoring", "normal_utilities") and not name.startswith("_")
+    ]
 
 
 def cases(kind):

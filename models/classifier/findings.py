@@ -20,6 +20,8 @@ from mocu.models.classifier.families.gaussian import GaussianClasses
 from mocu.models.classifier.training import Trained
 from mocu.reports.document import Cell, Section, Table, Text, counted, with_error
 from mocu.results import Findings, Plan
+from mocu.sampling.errors import errors_of
+from mocu.sampling.weights import Estimate
 
 PLUG_IN = "plug-in classifier"
 
@@ -199,3 +201,14 @@ def _error_of(rival: Trained, assessment: Assessment) -> float:
         if slope.any():
             return assessment.linear_error(slope, level)
     return assessment.error_of(rival.labels).value
+
+
+def summary(posterior: Posterior) -> dict[str, Estimate]:
+    problem, error = posterior.problem, 0.0
+    if isinstance(problem, DrawnProblem) and not len(problem.pool):
+        error = problem.assessment.error.standard_error
+    of_best = float(np.hypot(error, errors_of(posterior).mocu or 0.0))
+    return {
+        "expected error": Estimate(posterior.robust.expected_cost, error),
+        "Bayes error": Estimate(posterior.best, of_best),
+    }

@@ -13,6 +13,7 @@ from mocu.inputs.schema import Names, Positive, Price, Schema, Seed, TableSource
 from mocu.models.classifier.details import ClassifierDetails
 from mocu.problem import Problem
 from mocu.results import Findings, Plan
+from mocu.sampling.weights import Estimate
 from mocu.study import DecisionModel
 
 
@@ -258,8 +259,10 @@ class Classifier(Method, DecisionModel):
 
         return findings(posterior, plan)
 
-    def summary(self, posterior: Posterior) -> dict[str, float]:
-        return {"expected error": posterior.robust.expected_cost, "Bayes error": posterior.best}
+    def summary(self, posterior: Posterior) -> dict[str, Estimate]:
+        from mocu.models.classifier.findings import summary
+
+        return summary(posterior)
 
 
 M = TypeVar("M", bound=Method)

@@ -11,7 +11,7 @@ from mocu.arrays import Floats
 from mocu.errors import InputError, located
 from mocu.inputs.text import read_text
 from mocu.models.knowledge_network.elimination import MAX_ENTRIES
-from mocu.models.knowledge_network.network import Known, Network
+from mocu.models.knowledge_network.network import FixedTable, Network
 
 MAX_BYTES = 10**8
 ROUNDING = 0.011
@@ -48,7 +48,7 @@ def read_bif(path: Path) -> Network:
                 with located(f"line {line}"):
                     node, *parents = _family(network, head)
                 chances = _table(network, node, parents, body, body_line)
-                network.known[node] = Known(tuple(parents), chances)
+                network.known[node] = FixedTable(tuple(parents), chances)
         if bare := [node for node in network.states if node not in network.known]:
             raise InputError(f"{bare[0]!r} has no `probability` block. Is the file cut short?")
     return network

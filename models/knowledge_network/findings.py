@@ -15,6 +15,7 @@ from mocu.models.knowledge_network.sections import sections
 from mocu.models.knowledge_network.voting import Class
 from mocu.results import Findings
 from mocu.sampling.estimates import level_shares, moments, quantiles
+from mocu.sampling.weights import Estimate
 
 Record = Any
 """One of the typed dictionaries of `details`, while it is being filled."""
@@ -52,14 +53,16 @@ def findings(posterior: Posterior) -> Findings[KnowledgeDetails]:
     return Findings(details, shown, lead=not spec.decides)
 
 
-def summary(posterior: Posterior) -> dict[str, float]:
+def summary(posterior: Posterior) -> dict[str, Estimate]:
     """Each query's mean, and the chance that each disputed statement holds."""
     problem = posterior.problem
     assert isinstance(problem, KnowledgeProblem)
-    means = moments(posterior, _answers).mean.tolist()
+    found = moments(posterior, _answers)
+    means = map(Estimate, found.mean.tolist(), found.standard_error.tolist())
     disputed = (s for s in _beliefs(problem, posterior)[1] if 0 < s["chance"] < 1)
     return dict(zip(problem.questions.queries, means, strict=True)) | {
-        record["name"]: record["posterior"] for record in disputed
+        record["name"]: Estimate(record["posterior"], record["standard_error"])
+        for record in disputed
     }
 
 

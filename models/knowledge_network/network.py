@@ -17,7 +17,7 @@ BINARY = "no", "yes"
 T = TypeVar("T")
 
 
-class Known(NamedTuple):
+class FixedTable(NamedTuple):
     parents: tuple[str, ...]
     chances: Floats
     """(the node's states, *each parent's states)"""
@@ -26,7 +26,7 @@ class Known(NamedTuple):
 @dataclass
 class Network:
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    known: dict[str, Known] = field(default_factory=dict)
+    known: dict[str, FixedTable] = field(default_factory=dict)
     signed: set[str] = field(default_factory=set)
     """The nodes with two states of which the second is "present"."""
     _folded: dict[str, list[str]] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Network:
                 self.require_signed(node)
         for node, (parents, chances) in self.known.items():
             axes = tuple(k for k, name in enumerate((node, *parents)) if name in flipped)
-            self.known[node] = Known(parents, np.flip(chances, axes).copy())
+            self.known[node] = FixedTable(parents, np.flip(chances, axes).copy())
 
     def radices(self, nodes: Iterable[str]) -> tuple[int, ...]:
         return tuple(len(self.states[node]) for node in nodes)
@@ -115,7 +115,9 @@ class Network:
                 f"states, and has {len(chances):,}."
             )
         present = np.reshape(chances, shape)
-        self.known[self.require_signed(node)] = Known(parents, np.stack([1 - present, present]))
+        self.known[self.require_signed(node)] = FixedTable(
+            parents, np.stack([1 - present, present])
+        )
 
 
 def reach(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:

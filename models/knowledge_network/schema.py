@@ -23,6 +23,7 @@ from mocu.models.knowledge_network.details import KnowledgeDetails
 from mocu.models.knowledge_network.intervals import parse_interval
 from mocu.problem import Problem
 from mocu.results import Findings, Plan
+from mocu.sampling.weights import Estimate
 from mocu.study import DecisionModel, WithMeasuringCode
 
 MAX_STEPS = 1000
@@ -294,7 +295,7 @@ class KnowledgeNetwork(WithMeasuringCode, DecisionModel):
 
         return findings(posterior)
 
-    def summary(self, posterior: Posterior) -> dict[str, float]:
+    def summary(self, posterior: Posterior) -> dict[str, Estimate]:
         from mocu.models.knowledge_network.findings import summary
 
         return summary(posterior)

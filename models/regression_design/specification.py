@@ -8,8 +8,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
-from mocu.inputs.priors.joint import JointPrior
-from mocu.inputs.priors.joint import Values
+from mocu.inputs.priors.joint import JointPrior, Values
 from mocu.inputs.quantities import Quantity
 from mocu.models.regression_design.information import triangle, weighted_rows
 from mocu.models.regression_design.region import Region, region_of_factors, region_of_rows

@@ -8,9 +8,8 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints, log
 from mocu.errors import InputError, located, require_distinct, suggestion
-from mocu.inputs.priors.joint import JointPrior
+from mocu.inputs.priors.joint import JointPrior, Values
 from mocu.inputs.priors.schema import Prior
-from mocu.inputs.priors.joint import Values
 from mocu.inputs.quantities import Quantity
 from mocu.inputs.user_code import Columns
 from mocu.models.sample_size.groups import Groups

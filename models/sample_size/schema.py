@@ -6,8 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from mocu.engine.backend import Options
 from mocu.experiments.schema import MAX_SIZE, Group, Measured, SizeRange
-from mocu.inputs.priors.schema import Parameters
-from mocu.inputs.priors.schema import Prior
+from mocu.inputs.priors.schema import Parameters, Prior
 from mocu.inputs.schema import Positive, Price, Schema, Seed, listed
 from mocu.inputs.user_code import Formula, Function
 from mocu.models.sample_size.answer import SizeAdvice

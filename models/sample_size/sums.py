@@ -15,8 +15,7 @@ from scipy.special import softmax
 from mocu.arrays import Floats, Ints, log
 from mocu.errors import InputError, located
 from mocu.experiments.distributions import Binomial, Normal
-from mocu.inputs.priors.joint import JointPrior
-from mocu.inputs.priors.joint import Values
+from mocu.inputs.priors.joint import JointPrior, Values
 from mocu.models.sample_size.scenario import Models, Scenario
 from mocu.models.sample_size.utilities import Ending
 from mocu.sampling.quadrature import divided, gauss_rule, with_jumps

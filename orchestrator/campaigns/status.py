@@ -143,7 +143,7 @@ def status_of(
     described = model.summary(posterior)
     errors = {name: each.standard_error for name, each in described.items() if problem.sampled}
     columns = ["Quantity", "Chance or mean", "Standard error"][: 3 if errors else 2]
-    rows = [[name, *each][: len(columns)] for name, each in described.items()]
+    rows: list[Sequence[Cell]] = [(name, *each)[: len(columns)] for name, each in described.items()]
     fit = fit_sections(engine, history)
     rules = Rules.of(problem, design, (*history, *pending))
     spent = sum(problem.catalogue.experiment(seen).price for seen in history)

@@ -25,13 +25,13 @@ MAX_NODES = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Nodes:
+class Knots:
     values: Floats
     shares: Any
     """Sparse (models, nodes); each row sums to 1."""
 
     @classmethod
-    def of(cls, values: Floats) -> "Nodes":
+    def of(cls, values: Floats) -> "Knots":
         nodes, models = np.unique(values), len(values)
         if len(nodes) > MAX_NODES:
             ranks = ndtr(np.linspace(-3.5, 3.5, MAX_NODES - 2)) * (len(nodes) - 1)
@@ -70,11 +70,11 @@ class RowProducts:
         return np.array([np.einsum("om,om->m", self.left, form @ self.right) for form in forms])
 
 
-class Part(NamedTuple):
+class Chances(NamedTuple):
     """One experiment: (outcomes, nodes), or (outcomes, models) where there are no nodes."""
 
     chances: Floats | RowProducts
-    nodes: Nodes | None = None
+    nodes: Knots | None = None
 
     def at_models(self, values: Floats) -> Floats:
         return values if self.nodes is None else (self.nodes.shares @ values.T).T
@@ -92,31 +92,31 @@ class Part(NamedTuple):
         return entropies(self.chances)
 
 
-def _part(measurement: Measurement, block: Block, shared: dict[Hashable, Nodes]) -> Part:
+def _part(measurement: Measurement, block: Block, shared: dict[Hashable, Knots]) -> Chances:
     """Arms that measure the same quantity find their nodes in `shared`."""
     if not isinstance(measurement, Trial):
-        return Part(measurement.chances(block))
+        return Chances(measurement.chances(block))
 
-    def of_arm(arm: Arm) -> Part:
+    def of_arm(arm: Arm) -> Chances:
         mean, sd = arm.distribution.mean, arm.distribution.sd
         if not measurement.interpolated or (sd and sd.names):
-            return Part(arm.chances(block))
+            return Chances(arm.chances(block))
         key = type(arm.distribution), mean.identity, tuple((arm.columns or {}).items())
         if key not in shared:
-            shared[key] = Nodes.of(arm.distribution.checked(arm.models(block)))
-        return Part(arm.chances(block, shared[key].values), shared[key])
+            shared[key] = Knots.of(arm.distribution.checked(arm.models(block)))
+        return Chances(arm.chances(block, shared[key].values), shared[key])
 
     parts = list(map(of_arm, measurement.arms))
     if len(parts) == 1:
         return parts[0]
     factors = [part.columns(slice(None)) for part in parts]
     half = len(factors) // 2
-    return Part(RowProducts(row_products(factors[:half]), row_products(factors[half:])))
+    return Chances(RowProducts(row_products(factors[:half]), row_products(factors[half:])))
 
 
 class Interpolated(Likelihoods):
     def __init__(self, measurements: Sequence[Measurement], block: Block, first: Ints) -> None:
-        shared: dict[Hashable, Nodes] = {}
+        shared: dict[Hashable, Knots] = {}
         self._parts = [_part(measurement, block, shared) for measurement in measurements]
         self.first = first
         self._noise: list[Floats] = []
@@ -137,14 +137,14 @@ class Interpolated(Likelihoods):
 
     def of_models(self, models: Ints) -> "Interpolated":
         every = {part.nodes for part in self._parts if part.nodes}
-        nodes = {each: Nodes(each.values, each.shares[models]) for each in every}
+        nodes = {each: Knots(each.values, each.shares[models]) for each in every}
 
-        def own(part: Part) -> Part:
+        def own(part: Chances) -> Chances:
             if part.nodes:
-                return Part(part.chances, nodes[part.nodes])
+                return Chances(part.chances, nodes[part.nodes])
             if isinstance(chances := part.chances, RowProducts):
-                return Part(RowProducts(chances.left[:, models], chances.right[:, models]))
-            return Part(chances.take(models, axis=1))
+                return Chances(RowProducts(chances.left[:, models], chances.right[:, models]))
+            return Chances(chances.take(models, axis=1))
 
         some = copy(self)
         some._parts, some._noise = list(map(own, self._parts)), []
@@ -160,7 +160,7 @@ class Interpolated(Likelihoods):
         means = (part.at_models(form.T @ part.chances) for part, form in pairs)
         return np.column_stack([np.einsum("wm,mw->m", mean, rows) for mean in means])
 
-    def _at_nodes(self, summed: Callable[[Nodes | None], Floats]) -> list[Floats]:
+    def _at_nodes(self, summed: Callable[[Knots | None], Floats]) -> list[Floats]:
         """For each part, but computed once for parts that share their nodes."""
         distinct = {nodes: summed(nodes) for nodes in {part.nodes for part in self._parts}}
         return [distinct[part.nodes] for part in self._parts]
@@ -170,7 +170,7 @@ class Interpolated(Likelihoods):
         by_belief = len(weights) <= wide.shape[1]
         few, many = (weights, wide) if by_belief else (wide.T, np.ascontiguousarray(weights.T))
 
-        def summed(nodes: Nodes | None) -> Floats:
+        def summed(nodes: Knots | None) -> Floats:
             return np.hstack(
                 [nodes.sum(own, many) if nodes else own[:, None] * many for own in few]
             )

@@ -23,7 +23,7 @@ from mocu.planning.policies import Policy
 from mocu.planning.rules import Rules
 from mocu.planning.walk import Ends, Truths, Walk, walk
 from mocu.sampling.errors import effective_draws, gain_errors
-from mocu.sampling.held_out import Part, View
+from mocu.sampling.held_out import Part, PosteriorView
 from mocu.sampling.smoothing import Smoothing, smoothing
 from mocu.sampling.weights import from_logs, resample, standard_error
 
@@ -36,7 +36,7 @@ ERROR_MODELS = 1000
 ERROR_ENDS = 200
 
 
-class Fold:
+class HeldOutFold:
     """Decides as `train` would, and sees the chances and the costs of `test`."""
 
     def __init__(self, train: Oracle, test: Oracle) -> None:
@@ -96,7 +96,7 @@ class CrossValidation:
 
     def __init__(self, posterior: Posterior, depth: int) -> None:
         self.posterior, self._depth, self._raw = posterior, depth, Oracle(posterior)
-        self._folds: dict[int, list[tuple[float, Fold]]] = {}
+        self._folds: dict[int, list[tuple[float, HeldOutFold]]] = {}
         self._held_out: dict[int, dict[Part, Oracle]] = {}
         self._few = FOLDS[self._raw.belief_seconds > QUICK_SECONDS]
 
@@ -118,7 +118,7 @@ class CrossValidation:
         self._folds[self._few] = raw if misfit else smooth
         return None if misfit else found
 
-    def _root_gains(self, fold: Fold) -> Floats:
+    def _root_gains(self, fold: HeldOutFold) -> Floats:
         mocu, chance, left = fold.outlook(ROOT)
         first = self.posterior.problem.catalogue.first_result
         return mocu[0] - np.add.reduceat((chance * left)[0], first[:-1])
@@ -128,7 +128,7 @@ class CrossValidation:
         """What the advice itself is chosen on: all the draws, smoothed where that helps."""
         if self._smoothing is None:
             return self._raw
-        return Oracle(View(self.posterior, None, self._smoothing.regression.fitted()))
+        return Oracle(PosteriorView(self.posterior, None, self._smoothing.regression.fitted()))
 
     @property
     def relevant(self) -> Bools | None:
@@ -150,15 +150,17 @@ class CrossValidation:
             self._held_out[count] = {}
             for part in (Part(number, count, rest=False) for number in range(count)):
                 with suppress(ImpossibleHistory):
-                    (test := Oracle(View(self.posterior, part))).sums(queries.Ahead, ROOT)
+                    (test := Oracle(PosteriorView(self.posterior, part))).sums(queries.Ahead, ROOT)
                     self._held_out[count][part] = test
         return self._held_out[count]
 
-    def _split(self, count: int, smoothed: Smoothing | None) -> list[tuple[float, Fold]]:
+    def _split(self, count: int, smoothed: Smoothing | None) -> list[tuple[float, HeldOutFold]]:
         whole, tests, folds = self.posterior, self._tests(count), []
         for part, test in tests.items():
             rest = replace(part, rest=True)
-            train = View(whole, rest, smoothed.regression.fitted(rest) if smoothed else None)
+            train = PosteriorView(
+                whole, rest, smoothed.regression.fitted(rest) if smoothed else None
+            )
             if len(tests) == 1:
                 raise NoAdvice(
                     "all the weight lies on one sampled model and its copies, so no choice can be "
@@ -167,11 +169,11 @@ class CrossValidation:
             if whole.problem.sampled and not smoothed:  # its sums are those of the other folds
                 others = (other.posterior.ahead for other in tests.values() if other is not test)
                 train.ahead = reduce(queries.Ahead(ROOT).merge, others)
-            folds.append(Fold(Oracle(train, judged=True), test))
+            folds.append(HeldOutFold(Oracle(train, judged=True), test))
         masses = from_logs(np.array([test.posterior.log_mass for test in tests.values()]))
         return list(zip((masses / masses.sum()).tolist(), folds, strict=True))
 
-    def folds(self, dear: bool = False) -> list[tuple[float, Fold]]:
+    def folds(self, dear: bool = False) -> list[tuple[float, HeldOutFold]]:
         """Each with its share of the weight. There are fewer where each is `dear` to plan on."""
         count, smoothed = FOLDS[1] if dear else self._few, self._smoothing
         if count not in self._folds:
@@ -217,7 +219,7 @@ class CrossValidation:
         return np.ascontiguousarray(likelihoods.T), np.column_stack([rows, np.ones(count)])
 
     def _errors(
-        self, folds: Sequence[tuple[float, Fold]], walks: Sequence[Walk], steps: int
+        self, folds: Sequence[tuple[float, HeldOutFold]], walks: Sequence[Walk], steps: int
     ) -> Iterator[tuple[float, float]]:
         """Of the gain and of the cost at each step, from the variance of each model's own mean."""
         if not self.posterior.problem.sampled:
@@ -233,7 +235,7 @@ class CrossValidation:
             gains = np.subtract(starts, costs)
             yield tuple(np.sqrt(np.var(x, axis=1).mean() / self._count) for x in (gains, costs))
 
-    def _expected_costs(self, fold: Fold, ends: Ends, rng: np.random.Generator) -> Floats:
+    def _expected_costs(self, fold: HeldOutFold, ends: Ends, rng: np.random.Generator) -> Floats:
         """Under each model: the mean over the plan's ends, as likely as that model makes them."""
         likelihoods, rows = self._models
         total, weight = np.zeros((2, len(rows)))
@@ -248,5 +250,7 @@ class CrossValidation:
         return ratio(total, weight)
 
 
-def _mean(folds: Sequence[tuple[float, Fold]], value: Callable[[Fold], Floats]) -> Floats:
+def _mean(
+    folds: Sequence[tuple[float, HeldOutFold]], value: Callable[[HeldOutFold], Floats]
+) -> Floats:
     return np.sum([share * value(fold) for share, fold in folds], axis=0)

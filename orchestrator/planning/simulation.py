@@ -33,7 +33,7 @@ POLICY_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Curve:
+class PolicyCurve:
     """One policy after 0, 1, … experiments."""
 
     cost: list[float]
@@ -55,7 +55,7 @@ class Simulation(Answer):
     """Policies compared."""
 
     title: str
-    policies: Mapping[str, Curve]
+    policies: Mapping[str, PolicyCurve]
     """How each fares."""
     truths: int
     """How many models were drawn to play the truth."""
@@ -200,7 +200,7 @@ def _held_out(
 
 def _curve(
     prior: Posterior, design: Design, follow: _Follow, truths: int, progress: Progress | None
-) -> Curve:
+) -> PolicyCurve:
     rules = Rules.of(prior.problem, design, tie=prior.tie)
     steps = int(min(rules.longest, STEPS if design.horizon is None else design.horizon))
     points, exact, approximate = np.zeros((3, steps + 1)), True, False
@@ -217,4 +217,4 @@ def _curve(
             break
     points[0, 0] = prior.mocu
     left, error, price = points.tolist()
-    return Curve((points[0] + prior.best).tolist(), error, left, price, exact, approximate)
+    return PolicyCurve((points[0] + prior.best).tolist(), error, left, price, exact, approximate)

@@ -17,7 +17,7 @@ from mocu.errors import NoAdvice
 from mocu.reports.document import Text
 from mocu.sampling.estimates import Moments, moments
 from mocu.sampling.held_out import Shifted
-from mocu.sampling.noise import noise_errors
+from mocu.sampling.noise import noise_errors, noise_of_markers
 from mocu.sampling.weights import standard_error
 
 UNMIXED = 1e-4
@@ -37,7 +37,7 @@ class Errors:
     gaps: Floats | None = None
     effective_models: float | None = None
     choice: float = 0.0
-    """The part of MOCU's error, and of any gain's, that comes from which operator is robust."""
+    """By how much the robust operator's cost may be too low, for having been chosen."""
     notes: tuple[Text, ...] = ()
 
 
@@ -141,7 +141,7 @@ def errors_of(posterior: Posterior) -> Errors:
         curse = _winners_curse(behind - robust.expected_cost, gaps) / np.sqrt(2)
         mocu, winner = np.hypot(mocu, curse), problem.decision.names.index(robust.operator)
         costs[winner] = np.hypot(costs[winner], curse)
-    return Errors(float(mocu), costs, gaps, effective, float(curse), tuple(notes))
+    return Errors(float(mocu), costs, gaps, effective, float(curse * np.sqrt(2)), tuple(notes))
 
 
 def _model_gains(change: Floats, held: WeightedBlock) -> tuple[Floats, Floats]:
@@ -152,9 +152,10 @@ def _model_gains(change: Floats, held: WeightedBlock) -> tuple[Floats, Floats]:
 def _noise_of_gains(change: Floats, held: WeightedBlock) -> Floats:
     """(models, (replicates + 1) × experiments): each replicate's departure, and last the bound."""
     noise, bound = held.block.data["noise"][:, :-1], held.block.data["bound"][:, :-1]
+    of_markers = noise_of_markers(change, held)
     change, expected = change[:, : bound.shape[1]], held.likelihoods.expectations
     each = [expected(change, replicate) for replicate in noise.transpose(2, 0, 1)]
-    return np.hstack([*each, expected(np.abs(change), bound)])
+    return np.hstack([*(each + of_markers), expected(np.abs(change), bound)])
 
 
 def gain_errors(posterior: Posterior, decider: Posterior) -> Floats:

@@ -19,7 +19,7 @@ from mocu.engine.shard import Query, WeightedBlock
 from mocu.sampling.errors import bounded_gain, effective_draws
 from mocu.sampling.estimates import moments
 from mocu.sampling.held_out import Part
-from mocu.sampling.regression import FOLDS, ByFold, Regression
+from mocu.sampling.regression import FOLDS, ByFold, CostRegression
 from mocu.sampling.weights import Estimate
 
 
@@ -92,7 +92,7 @@ def _of_list(posterior: Posterior, group: Sequence[str]) -> Estimate:
 
 
 def _of_sample(posterior: Posterior, group: Sequence[str], count: float) -> Estimate:
-    regression = Regression(posterior, partial(_columns, group), count)
+    regression = CostRegression(posterior, partial(_columns, group), count)
     parts = [*(Part(number, FOLDS, rest=True) for number in range(FOLDS)), None]
     equations = list(map(regression.equations, parts))
     slopes = [each.slopes(regression.query.features.sizes) for each in equations]

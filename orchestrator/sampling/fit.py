@@ -211,7 +211,9 @@ def first_surprise(
     problem = engine.problem
     if len(new) == 1 and not (problem.sampled or _measurement(problem, new[0]).continuous):
         # Its chance is the fall of the greatest weight, which the update finds in any case.
-        before, after = (engine.posterior(h).reduce(_Heaviest()) for h in (history, (*history, *new)))
+        before, after = (
+            engine.posterior(h).reduce(_Heaviest()) for h in (history, (*history, *new))
+        )
         if after - before > np.log(NEAR):
             return None
     found = _first_far(engine.posterior(history), distinct, counted=False)

@@ -118,7 +118,7 @@ class _OfPrior(Query[T]):
         return self.query.merge(left, right)
 
 
-class View(Posterior):
+class PosteriorView(Posterior):
     """Planners take it for a posterior. Under a smoother, its MOCU is only the part that the
     measured quantities explain."""
 
@@ -133,14 +133,14 @@ class View(Posterior):
         return self._whole.reduce(_OfView(query, self._part, self._smoother))
 
 
-class Unweighted(View):
+class Unweighted(PosteriorView):
     """The blocks that are still possible, as they were drawn. The shards keep their weights."""
 
     def reduce(self, query: Query[T]) -> T:
         return self._whole.reduce(_OfPrior(query))
 
 
-class Shifted(View):
+class Shifted(PosteriorView):
     """Each operator's costs, moved by a constant, so that their means are better estimates."""
 
     def __init__(self, whole: Posterior, shift: Floats, reference: int, errors: Floats) -> None:

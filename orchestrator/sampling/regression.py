@@ -181,7 +181,7 @@ class Fitted:
         return (self.slopes.T @ basis.T).T + self.query.targets.now
 
 
-class Regression:
+class CostRegression:
     """Of a posterior's rows, which are worth `count` independent draws."""
 
     def __init__(self, posterior: Posterior, predictors: Predictors, count: float) -> None:

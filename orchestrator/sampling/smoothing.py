@@ -23,7 +23,7 @@ from mocu.experiments.trials import Arm, Trial
 from mocu.sampling.errors import cost_moments, effective_draws
 from mocu.sampling.estimates import moments
 from mocu.sampling.held_out import Part, Shifted, Smoother, Unweighted
-from mocu.sampling.regression import FOLDS, Regression
+from mocu.sampling.regression import FOLDS, CostRegression
 from mocu.workload import Block
 
 MAX_QUANTITIES = 50
@@ -71,7 +71,7 @@ def _stacked(columns: Sequence[Callable[[Block], Floats]], held: WeightedBlock) 
 
 
 class Smoothing(NamedTuple):
-    regression: Regression
+    regression: CostRegression
     relevant: Bools
     """Whether the draws show each experiment to bear on the costs at all."""
 
@@ -108,7 +108,7 @@ def _fit(posterior: Posterior) -> Smoothing | None:
         each.append(own)
     if not columns:
         return None
-    regression = Regression(
+    regression = CostRegression(
         posterior, partial(_stacked, list(columns.values())), effective_draws(posterior)
     )
     shown = regression.equations().relevant(regression.query.features)

@@ -132,14 +132,14 @@ def test_changed_defaults_do_not_reach_old_campaigns(change_default):
     paths = [old("boolean-network"), Path("new.mocu")]
     study = study_of("boolean-network")
     mocu.Campaign.start(study, paths[1], replay=paths[0]).close()
-    before, unstored = status(paths[0]), mocu.run(study).mocu
+    earlier, unstored = list(map(status, paths)), mocu.run(study).mocu
     marker = type(mocu.load(study).model.experiments[0])
     change_default(marker, "repeatable", False)
     change_default(BooleanNetwork, "perturbation", 0.2)
     change_default(Design, "tolerance", 1.0)
     assert mocu.run(study).mocu != pytest.approx(unstored)
     assert not mocu.load(study).model.experiments[0].repeatable
-    for after in map(status, paths):
+    for before, after in zip(earlier, map(status, paths), strict=True):
         assert (after.mocu, after.plan.first) == (before.mocu, before.plan.first)
         assert after.experiments == before.experiments
     assert mocu.run(mocu.Campaign.unpack(paths[1], "again")).mocu == unstored

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mocu.arrays import Floats
 from mocu.errors import InputError, located
 from mocu.inputs.frames import Arrays, as_arrays, named_arrays
-from mocu.inputs.tables.cells import HEAD_ROWS, Blocks, Part, Row, Stored
+from mocu.inputs.tables.cells import HEAD_ROWS, Blocks, Row, Stored, TablePart
 from mocu.memory import require_memory
 
 
@@ -28,7 +28,7 @@ def _texts(column: NDArray[Any]) -> list[str]:
     return [unicodedata.normalize("NFC", x.strip()) for x in column.astype(str).tolist()]
 
 
-class ArrayColumns(Part):
+class ArrayColumns(TablePart):
     """`opened` gives the arrays afresh, so that a file's pages are released after each block.
 
     An archive may hold arrays of other lengths, as long as they are not used.

@@ -47,7 +47,7 @@ def no_label_marks(cells: Iterable[str], classes: Iterable[str] = ()) -> set[str
     return marks - set(map(fold, classes))
 
 
-class Part(ABC):
+class TablePart(ABC):
     """One file's or object's share of a table. Columns and rows are numbered from 0."""
 
     where: str

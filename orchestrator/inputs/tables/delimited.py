@@ -14,7 +14,6 @@ import numpy as np
 from mocu.arrays import Floats
 from mocu.errors import InputError
 from mocu.inputs.tables.cells import HEAD_ROWS, Blocks, Row
-from mocu.inputs.tables.grid import COMMENT, Grid, holds_data
 from mocu.inputs.tables.header import (
     Request,
     all_numbers,
@@ -23,6 +22,7 @@ from mocu.inputs.tables.header import (
     usual_width,
 )
 from mocu.inputs.tables.numbers import is_number, marks_shown
+from mocu.inputs.tables.sheet import COMMENT, Sheet, holds_data
 from mocu.inputs.tables.summaries import MAX_SUMMARIES, SUMMARY
 from mocu.inputs.text import read_text
 
@@ -76,7 +76,7 @@ def split_rows(path: Path, lines: Sequence[str], separator: str) -> Iterator[Row
     return ((line, trimmed(cells)) for line, cells in _records(path, lines, separator, 0))
 
 
-class Delimited(Grid):
+class Delimited(Sheet):
     def __init__(self, path: Path, request: Request) -> None:
         self._path, self.where = path, str(path)
         text = read_text(path, MAX_BYTES)

@@ -6,14 +6,14 @@ from pathlib import Path
 from mocu.errors import InputError
 from mocu.inputs.frames import Arrays
 from mocu.inputs.tables.arrays import ArrayColumns, load_numpy, load_parquet
-from mocu.inputs.tables.cells import Part
+from mocu.inputs.tables.cells import TablePart
 from mocu.inputs.tables.delimited import Delimited
 from mocu.inputs.tables.header import Request
 from mocu.inputs.tables.workbooks import Worksheet
 from mocu.inputs.text import OFFICE, PARQUET, ZIP, file_type
 
 
-def open_part(given: Path | Arrays, request: Request) -> Part:
+def open_part(given: Path | Arrays, request: Request) -> TablePart:
     """A file's first bytes count for more than its name: many an `.xls` is text."""
     is_archive = isinstance(given, Path) and given.suffix.lower() == ".npz"
     if isinstance(given, Path) and file_type(given) in (ZIP, OFFICE) and not is_archive:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mocu.arrays import Floats
 from mocu.errors import InputError
-from mocu.inputs.tables.cells import MISSING, PLACEHOLDERS, Part
+from mocu.inputs.tables.cells import MISSING, PLACEHOLDERS, TablePart
 from mocu.inputs.tables.numbers import (
     Written,
     beyond_doubt,
@@ -27,7 +27,7 @@ _REMEDY = '; or give the table `decimal = "."` or `decimal = ","`'
 class Notation:
     """Reads cells of the `columns`. Only such as `12.500` and `1,200` depend on other cells."""
 
-    def __init__(self, part: Part, columns: Sequence[int]) -> None:
+    def __init__(self, part: TablePart, columns: Sequence[int]) -> None:
         self._part, self._columns = part, columns
         self._marks: dict[int, set[str]] = {}
         self._currency = ""

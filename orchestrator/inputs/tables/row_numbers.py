@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from mocu.inputs.tables.cells import Part, fold
+from mocu.inputs.tables.cells import TablePart, fold
 
 _ALWAYS = re.compile(r"|unnamed: \d+(\.\d+)?|\.(chain|iteration|draw)|[a-z_]+__|__index_level_\d__")
 _INDEX = re.compile(
@@ -25,7 +25,7 @@ def counts_rows(cells: list[str], at_least: int = 2) -> bool:
     return all(int(b) == int(a) + 1 for a, b in pairwise(cells))
 
 
-def is_bookkeeping(part: Part, column: int) -> bool:
+def is_bookkeeping(part: TablePart, column: int) -> bool:
     name = fold(title := part.columns[column])
     if _ALWAYS.fullmatch(name):
         return True

@@ -12,13 +12,13 @@ import numpy as np
 from mocu.arrays import Floats
 from mocu.errors import InputError, located, suggestion
 from mocu.inputs.schema import TableFile, table_source
-from mocu.inputs.tables.cells import MISSING, Blocks, Part, Row, Stored, Wanted, fold, synonyms
+from mocu.inputs.tables.cells import MISSING, Blocks, Row, Stored, TablePart, Wanted, fold, synonyms
 from mocu.inputs.tables.formats import open_part
-from mocu.inputs.tables.grid import Grid
 from mocu.inputs.tables.header import Request
 from mocu.inputs.tables.notation import Notation
 from mocu.inputs.tables.numbers import is_number, mostly_numbers
 from mocu.inputs.tables.row_numbers import counts_rows, is_bookkeeping
+from mocu.inputs.tables.sheet import Sheet
 
 
 class DataTable:
@@ -73,7 +73,7 @@ class DataTable:
 
     def _rename(self, names: list[str]) -> None:
         for part in self._parts:
-            if part.has_header and isinstance(part, Grid):
+            if part.has_header and isinstance(part, Sheet):
                 raise InputError(
                     f"{part.header_place}: `columns` is for an array or a table without a header, "
                     "but this row is one. If it is data, give the table `header = false`."
@@ -148,7 +148,11 @@ class DataTable:
         left = [name for name in left if not _are_words(first, self.index(name))]
         if not left:
             raise InputError(f"{first.header_place}: no column is left for '*'.")
-        if left[0] == self.columns[0] and isinstance(first, Grid) and counts_rows(first.head(0), 8):
+        if (
+            left[0] == self.columns[0]
+            and isinstance(first, Sheet)
+            and counts_rows(first.head(0), 8)
+        ):
             raise InputError(
                 f"{first.header_place}: column {left[0]!r} counts the rows, so it may not be meant "
                 "by '*'. List the columns, or call this one `row`."
@@ -200,14 +204,14 @@ class DataTable:
     def _position(self, wanted: Wanted | int) -> int:
         return wanted if isinstance(wanted, int) else self.index(wanted)
 
-    def _shares(self, rows: Sequence[int] | None) -> list[tuple[Part, list[int] | None]]:
+    def _shares(self, rows: Sequence[int] | None) -> list[tuple[TablePart, list[int] | None]]:
         """The rows in order, as runs within one part. None stands for all of a part's."""
         if rows is None:
             return [(part, None) for part in self._parts]
         runs = groupby(map(self._locate, rows), key=lambda found: found[0])
         return [(part, [row for _, row in run]) for part, run in runs]
 
-    def _locate(self, row: int) -> tuple[Part, int]:
+    def _locate(self, row: int) -> tuple[TablePart, int]:
         for part in self._parts[:-1]:
             if row < len(part):
                 return part, row
@@ -241,7 +245,11 @@ class DataTable:
     def blocks(self, wanted: Sequence[Wanted]) -> Blocks:
         """`numbers` a slice of rows at a time. The caller checks that an array's are finite."""
         part, columns = self._parts[0], list(map(self.index, wanted))
-        if self._parts == [part] and not isinstance(part, Grid) and (found := part.blocks(columns)):
+        if (
+            self._parts == [part]
+            and not isinstance(part, Sheet)
+            and (found := part.blocks(columns))
+        ):
             return found
         values = self.numbers(wanted)
         return len(values), values.__getitem__
@@ -261,19 +269,19 @@ class DataTable:
         return values
 
 
-def _are_words(part: Part, column: int) -> bool:
+def _are_words(part: TablePart, column: int) -> bool:
     """Whether a column holds names or remarks, and nothing that could be a mistyped number."""
 
     def is_word(cell: str) -> bool:
         return cell[0].isalpha() and not re.search(r"\b\d|^(inf|true|false)", cell, re.IGNORECASE)
 
-    if not isinstance(part, Grid) and part.blocks([column]):
+    if not isinstance(part, Sheet) and part.blocks([column]):
         return False
     filled = [cell for cell in part.head(column) if fold(cell) not in MISSING]
     return bool(filled) and all(map(is_word, filled))
 
 
-def _numbers(part: Part, columns: list[int], rows: list[int] | None, missing: bool) -> Floats:
+def _numbers(part: TablePart, columns: list[int], rows: list[int] | None, missing: bool) -> Floats:
     if not columns:
         return np.empty((len(part) if rows is None else len(rows), 0))
     if (blocks := part.blocks(columns)) is None:

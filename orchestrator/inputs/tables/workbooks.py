@@ -8,8 +8,8 @@ from warnings import catch_warnings
 
 from mocu.errors import InputError, located, suggestion
 from mocu.inputs.tables.cells import HEAD_ROWS, Row, Stored, fold
-from mocu.inputs.tables.grid import Grid, holds_data
 from mocu.inputs.tables.header import Request, likeliest_header
+from mocu.inputs.tables.sheet import Sheet, holds_data
 from mocu.memory import require_memory
 
 MEMORY_PER_BYTE = 6
@@ -60,7 +60,7 @@ def _sheet_name(path: Path, names: list[str], wanted: str | int) -> str:
     raise InputError(f"{path}: there is no sheet {wanted!r}. {suggestion(str(wanted), names)}")
 
 
-class Worksheet(Grid):
+class Worksheet(Sheet):
     """The sheet that is named, or the only one that has the wanted columns."""
 
     unit = "row"

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from mocu.errors import InputError
-from mocu.inputs.tables.cells import Part, Row, fold, synonyms
+from mocu.inputs.tables.cells import Row, TablePart, fold, synonyms
 from mocu.inputs.tables.header import Request, is_header, trimmed
 from mocu.inputs.tables.numbers import is_number
 from mocu.inputs.tables.summaries import without_summaries
@@ -29,7 +29,7 @@ def holds_data(cells: list[str]) -> bool:
     return any(cell and not (cell[0] in "-=:+" and _RULE.fullmatch(cell)) for cell in cells)
 
 
-class Grid(Part):
+class Sheet(TablePart):
     """A text file or a sheet."""
 
     unit = "line"
