@@ -280,7 +280,9 @@ class Sensitivity(_AtDesign):
                     vectors = held.member.response.information(draws, part_of(inputs, points))
                 else:
                     vectors = stored[rows, :, points]
-                total[points] += held.chances[rows] @ algebra.squares(lens[rows] @ vectors)
+                z = lens[rows] @ vectors
+                squares = np.square(z, out=z).reshape(-1, z.shape[2])
+                total[points] += held.chances[rows].repeat(z.shape[1]) @ squares
         return (total,)
 
 

@@ -15,6 +15,8 @@ from mocu.arrays import Bools, Floats
 
 Functional = Literal["determinant", "trace"]
 RANK_TOLERANCE = 1e-9
+MAX_SWEPT_WIDTH = 5
+"""With more coefficients, a LAPACK call for each draw is as fast as sweeps over all draws."""
 RIDGE = 1e-12
 """So much of the reference design's factor is in every design, to keep a singular one finite."""
 
@@ -24,10 +26,32 @@ def triangle(*rows: Floats) -> Floats:
     draws = max(map(len, rows))
     width = rows[0].shape[2]
     ends = [0, *accumulate(part.shape[1] for part in rows)]
-    stacked = np.zeros((draws, max(ends[-1], width), width))
+    height = max(ends[-1], width)
+    many = width <= MAX_SWEPT_WIDTH and draws >= 20 * width**2
+    stacked = np.zeros((draws, height, width), order="F" if many else "C")
     for part, start, stop in zip(rows, ends, ends[1:], strict=False):
         stacked[:, start:stop] = part
+    if many and (factor := _gram_schmidt(stacked.T)) is not None:
+        return factor
     return cast(Floats, np.linalg.qr(stacked, "r"))
+
+
+def _gram_schmidt(columns: Floats) -> Floats | None:
+    """R from (coefficients, rows, draws), for all draws at once; None if a square is out of range.
+
+    The modified method gives as accurate an R as LAPACK's reflections do (Björck 1967).
+    """
+    width, _, draws = columns.shape
+    factor = np.zeros((width, width, draws))
+    with np.errstate(all="ignore"):
+        for k in range(width):
+            products = np.einsum("nd,jnd->jd", columns[0], columns)
+            if not 1e-200 < products[0].min() <= products[0].max() < 1e200:
+                return None
+            factor[k, k:] = products / np.sqrt(products[0])
+            along = (products[1:] / products[0])[:, None] * columns[0]
+            columns = np.subtract(columns[1:], along, out=along)
+    return np.ascontiguousarray(factor.transpose(2, 0, 1))
 
 
 def weighted_rows(vectors: Floats, weights: Floats) -> Floats:
