@@ -13,12 +13,12 @@ import numpy as np
 
 from mocu.arrays import Floats, Ints
 from mocu.errors import ConvergenceError
-from mocu.inputs.priors.joint import JointPrior
+from mocu.inputs.priors.joint import JointPrior, Values
 from mocu.models.sample_size.posteriors import weighed
 from mocu.models.sample_size.replicates import absences
 from mocu.models.sample_size.scenario import NEGLIGIBLE, Models, Scenario
 from mocu.models.sample_size.schema import MAX_DRAWS
-from mocu.sampling.quadrature import SobolScores
+from mocu.sampling.quadrature import ShiftedScores, SobolScores
 
 WANTED = 200.0
 TOO_FEW = 20.0
@@ -43,8 +43,8 @@ class _Normal(NamedTuple):
         return (self.mean + scores @ self.root.T).clip(-30, 30)
 
     def log_density(self, points: Floats) -> Floats:
-        scores = (points - self.mean) @ np.linalg.inv(self.root).T
-        return -0.5 * np.einsum("ij,ij->i", scores, scores) - np.log(self.root.diagonal()).sum()
+        scores = np.linalg.inv(self.root) @ (points - self.mean).T
+        return -0.5 * np.einsum("ij,ij->j", scores, scores) - np.log(self.root.diagonal()).sum()
 
 
 def _harmonic(effective: Floats) -> float:
@@ -153,16 +153,23 @@ class ImportanceDraws:
             self._longest = max(self._longest, run)
             self.effective = min(self.effective, _harmonic(effective))
 
-    def runs(self, block: int) -> Runs:
+    def runs(self, block: int, largest: int | None = None) -> Runs:
+        """The draws that the `largest` size is sure to need are made at once, which is quicker."""
         if listed := self.listed:
             return lambda _: listed
-        return _Sequence(self._scenario, self.prior, self._proposals, block).run
+        sequence = _Sequence(self._scenario, self.prior, self._proposals, block)
+        if largest:
+            sequence.run(self._first(largest))
+        return sequence.run
+
+    def _first(self, size: int) -> int:
+        return self._firsts[self._sizes.searchsorted(size)]
 
     def beliefs(
         self, runs: Runs, statistics: Floats, size: int, replicates: int, min_run: int
     ) -> Floats:
         """(replicates, data sets, features). A posterior short of draws gets a longer run."""
-        length = max(self._firsts[self._sizes.searchsorted(size)], min_run)
+        length = max(self._first(size), min_run)
         rows = np.arange(len(statistics))
         beliefs = np.empty((replicates, len(rows), runs(length).features.shape[1]))
         while len(rows):
@@ -182,12 +189,12 @@ class _Sequence:
         self._scenario = scenario
         self._prior = prior
         self._proposals = proposals
-        seeds = np.random.SeedSequence([scenario.seed, 5, block]).generate_state(len(proposals))
-        self._sources = [SobolScores(2 * prior.dimension, int(seed)) for seed in seeds]
+        rng = np.random.default_rng([scenario.seed, 5, block])
+        self._sources = [ShiftedScores(2 * prior.dimension, scenario.seed, rng) for _ in proposals]
         self._logs = np.zeros(0)
         self._absent: Ints = np.zeros(0, int)
         self._made: dict[int, Models] = {}
-        self._values = {name: x[:0] for name, x in prior.at(np.zeros((1, prior.dimension))).items()}
+        self._values: Values = {}
 
     def _extend(self, more: int) -> None:
         cycles = more // (2 * sum(PARTS))
@@ -196,14 +203,17 @@ class _Sequence:
             proposal.at(source.take(share * cycles).reshape(cycles, 2 * share, size))
             for proposal, source, share in zip(self._proposals, self._sources, PARTS, strict=True)
         ]
-        points = np.concatenate(parts, axis=1).reshape(more, size)
+        points = np.asfortranarray(np.concatenate(parts, axis=1).reshape(more, size))
         densities = np.array([proposal.log_density(points) for proposal in self._proposals])
         top = densities.max(axis=0)
         mixture = top + np.log(PARTS @ np.exp((densities - top).clip(-300)))
         self._logs = np.append(self._logs, -0.5 * (points**2).sum(axis=1) - mixture)
         absent = absences(self._prior.folds(points), np.arange(more) % 2)
         self._absent = np.append(self._absent, absent)
-        self._values = {k: np.append(self._values[k], x) for k, x in self._prior.at(points).items()}
+        self._values = {
+            name: np.append(self._values.get(name, x[:0]), x)
+            for name, x in self._prior.at(points).items()
+        }
 
     def run(self, length: int) -> Models:
         if length not in self._made:

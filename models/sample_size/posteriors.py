@@ -17,6 +17,10 @@ SPLIT_ROWS = 24
 SPLIT_WEIGHTS = 1 << 17
 """A split pays where it might spare the weights of so many data sets, and so many more."""
 FOLD_ROWS = 16
+SINGLE_SPEED = 3
+"""Weights in single precision are so much cheaper, so tiles are larger and splits pay later."""
+SINGLE_REACH = 1000.0
+"""Single precision holds a log weight to about 1e-4 if its terms are no larger than this."""
 
 
 class Weighed(NamedTuple):
@@ -46,13 +50,16 @@ def weighed(
     extended = np.column_stack([statistics, np.ones(len(statistics))])
     # Halving one side of a box with many sides hardly tightens the bound.
     gain = min(1.0, 2 / max(1, int((~shared).sum()))) ** 2
+    speed = 1 if precision is np.float64 else SINGLE_SPEED
+    gain /= speed
     cut = np.log(lost / natural.shape[1])
     # Subnormal weights, or their squares, would slow the exponential and the sums that follow.
-    floor = 0.42 * float(np.log(np.finfo(precision).tiny))
+    # NumPy compares with a row three times as fast as with a number.
+    floors = np.full(natural.shape[1], 0.42 * float(np.log(np.finfo(precision).tiny)), precision)
     pending = [(np.arange(len(statistics)), np.arange(natural.shape[1]), natural)]
     while pending:
         rows, kept, own = pending.pop()
-        if len(rows) * len(kept) > TILE // 2:
+        if len(rows) * len(kept) > speed * TILE // 2:
             bounds, central, order = _bounds(extended[rows], own)
             if len(relevant := np.flatnonzero(bounds > cut)) < len(kept):
                 kept = kept[relevant]
@@ -63,12 +70,33 @@ def weighed(
             ):
                 pending += [(half, kept, own) for half in np.array_split(rows[order], 2)]
                 continue
-        for start in range(0, len(rows), step := max(4, TILE // len(kept))):
-            logs = extended[some := rows[start : start + step]] @ own
-            scale = logs.max(axis=1)
-            out = logs if precision is np.float64 else np.empty(logs.shape, precision)
-            logs = np.subtract(logs, scale[:, None], out=out)
-            yield Weighed(some, kept, np.exp(np.maximum(logs, floor, out=logs), out=logs), scale)
+        left, right, base = _factors(extended[rows], own, precision)
+        for start in range(0, len(rows), step := max(4, min(speed, 2) * TILE // len(kept))):
+            logs = left[some := slice(start, start + step)] @ right
+            scale = logs[np.arange(len(logs)), logs.argmax(axis=1)]  # twice as fast as `max`
+            logs -= scale[:, None]
+            logs = logs.astype(precision, copy=False)
+            np.maximum(logs, floors[: len(kept)], out=logs)
+            yield Weighed(rows[some], kept, np.exp(logs, out=logs), base[some] + scale)
+
+
+def _factors(extended: Floats, natural: Floats, precision: Any) -> tuple[Floats, Floats, Floats]:
+    """Two matrices whose product is the log weights, less a term for each data set, and that term.
+
+    Measured from the data's centre and the best model there, they may be small enough for a
+    lower `precision`, however large the trial.
+    """
+    if precision is not np.float64 and len(extended) > FOLD_ROWS:
+        centre = extended.sum(axis=0) / len(extended)
+        central = centre @ natural
+        best = central.argmax()
+        offsets = extended - centre
+        slopes = natural - natural[:, best, None]
+        if (np.abs(offsets).max(axis=0) @ np.abs(slopes)).max() < SINGLE_REACH:
+            offsets[:, -1] = 1
+            slopes[-1] = np.maximum(central - central[best], -10 * SINGLE_REACH)
+            return offsets.astype(precision), slopes.astype(precision), extended @ natural[:, best]
+    return extended, natural, np.zeros(len(extended))
 
 
 def _bounds(extended: Floats, natural: Floats) -> tuple[Floats, Floats, Ints]:

@@ -121,8 +121,8 @@ class Scenario:
         """For means without data: so many, or more where few of them meet the condition."""
         if prior.finite and prod(prior.radices) <= 8 * count:
             return self.listed_models(prior, given)
-        seed = int(np.random.SeedSequence([self.seed, *stream]).generate_state(1)[0])
-        scores = antithetic_scores(prior.dimension, count, seed)
+        rng = np.random.default_rng([self.seed, *stream])
+        scores = antithetic_scores(prior.dimension, count, self.seed, rng)
         values = prior.at(scores)
         weights = given.holds(values) if given else np.ones(count)
         if weights.sum() < 16:

@@ -3,23 +3,26 @@
 import time
 from copy import copy
 from dataclasses import replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 
-from mocu.arrays import Bools, Floats, Ints, distinct_rows
+from mocu.arrays import Bools, Floats, Ints, row_keys
 from mocu.errors import located
 from mocu.inputs.priors.joint import Values
 from mocu.models.sample_size.draws import ImportanceDraws, Runs
 from mocu.models.sample_size.replicates import HALVES, WITHOUT_A_FOLD, present
 from mocu.models.sample_size.scenario import Scenario
 from mocu.models.sample_size.schema import SampleSize
-from mocu.models.sample_size.utilities import CHANCE, ChosenOperator, Ending
+from mocu.models.sample_size.utilities import CHANCE, ChosenOperator, Ending, Own
 from mocu.workload import Block, Workload
 
 PILOT_TRIALS = 64
 PRIOR_DRAWS = 2**12
 """In each block, for means without data."""
+LINE_DRAWS = 2**10
+"""Instead, for a chance over one parameter, where the error of even draws falls as 1 / draws."""
 DRAWS_PER_ROOT = 80
 """For a close verdict, times √trials: so its bias falls as fast as the standard error does."""
 BLOCKS = (8, 64)
@@ -82,8 +85,7 @@ class Trials(Workload):
         """(replicates, analysts, trials, features)"""
         back: Any = slice(None)
         if self.scenario.groups.counts:
-            distinct, back = distinct_rows(statistics.astype(np.int64))
-            statistics = distinct.astype(float)
+            statistics, back = _distinct_counts(statistics)
         beliefs = [
             draws.beliefs(own, statistics, size, self._replicates, min_run)[:, back]
             for draws, own in zip(self.draws, runs, strict=True)
@@ -111,11 +113,13 @@ class Trials(Workload):
     def _before(self, block: int) -> Floats:
         """(replicates, analysts, 1, features): the beliefs without data."""
         scenario = self.scenario
-        models = (
-            each.listed or scenario.even_models(each.prior, PRIOR_DRAWS, (6, block))
-            for each in self.draws
-        )
-        return np.stack([scenario.mean_row(each, self._replicates) for each in models], axis=1)
+        means = []
+        for each in self.draws:
+            on_a_line = scenario.utility.by_chance_alone and each.prior.dimension == 1
+            count = LINE_DRAWS if on_a_line else PRIOR_DRAWS
+            models = each.listed or scenario.even_models(each.prior, count, (6, block))
+            means.append(scenario.mean_row(models, self._replicates))
+        return np.stack(means, axis=1)
 
     def _baselines(self, block: int, before: Floats) -> list[Floats]:
         """For each replicate, (analysts + 1, features): their beliefs and the design prior's."""
@@ -130,7 +134,7 @@ class Trials(Workload):
         utility = scenario.utility
         utility.check(truths)
         truth = utility.features(truths)
-        runs = [each.runs(number) for each in self.draws]
+        runs = [each.runs(number, int(self.sizes[-1])) for each in self.draws]
         if self.draws and (self.has_baseline or not self.sizes[0]):
             before = self._before(number)
         baselines = (
@@ -147,7 +151,7 @@ class Trials(Workload):
                 beliefs = self._beliefs(runs, own, size)
             else:
                 beliefs = np.repeat(before, len(truth), axis=2)
-            data = truths | scenario.groups.seen(own, size)
+            data = truths | scenario.groups.seen(own, size) if isinstance(utility, Own) else truths
             known = None if scenario.coherent else truth
             ending = Ending(data, beliefs[0], known, (scenario.seed, 3, number))
             if size and self.sampled and scenario.jagged:
@@ -178,6 +182,20 @@ class Trials(Workload):
         truths, absent = self.scenario.truths(len(span), rng)
         statistics = self.scenario.groups.simulate(truths, self.sizes, rng)
         return replace(self._block(number, truths, absent, statistics), start=span.start)
+
+
+def _distinct_counts(statistics: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows, and the place of each row among them."""
+    columns = statistics.T.astype(np.int64, order="C")
+    columns -= columns.min(axis=1, keepdims=True)
+    spans = (columns.max(axis=1) + 1).tolist()
+    # Whole numbers sort several times as fast as rows do.
+    fits = prod(spans) < 2**62
+    keys = np.cumprod([1, *spans[:-1]]) @ columns if fits else row_keys(columns.T)
+    distinct, back = np.unique(keys, return_inverse=True)
+    rows = np.empty(len(distinct), int)
+    rows[back] = np.arange(len(back))
+    return statistics[rows], back
 
 
 class _Column:

@@ -110,12 +110,20 @@ class Utility(ABC):
     def summing(self, features: Floats, absent: Ints, replicates: int) -> Summing:
         if replicates == 1:
             return lambda weights: (weights @ features)[None]
-        starts = np.flatnonzero(np.diff(absent, prepend=-1))
-        parts = [slice(*ends) for ends in pairwise([*starts.tolist(), None])]
+        starts = [0, *((absent[1:] != absent[:-1]).nonzero()[0] + 1).tolist()]
+        parts = [slice(*ends) for ends in pairwise([*starts, None])]
         members = present(absent[starts], replicates) * 1.0
 
+        # For only two columns, a product with each is twice as fast as one with both.
+        columns = features.T.copy() if self.by_chance_alone else None
+
         def summed(weights: Floats) -> Floats:
-            sums = np.array([weights[:, part] @ features[part] for part in parts])
+            if columns is None:
+                sums = np.array([weights[:, part] @ features[part] for part in parts])
+            else:
+                sums = np.array(
+                    [[weights[:, part] @ x[part] for x in columns] for part in parts]
+                ).mT
             return (members @ sums.reshape(len(parts), -1)).reshape(-1, *sums.shape[1:])
 
         return summed

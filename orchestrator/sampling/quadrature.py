@@ -1,7 +1,7 @@
 """Integration: weighted models of a prior, and composite Gauss rules on a line."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ SAMPLED = "quasi-Monte Carlo"
 SECTIONS = 64
 ROUNDS = 6
 """A jump is placed to within SECTIONS^−ROUNDS of the distance between probes."""
+SOBOL_BITS = 30
 
 _legendre = cache(np.polynomial.legendre.leggauss)
 
@@ -42,6 +43,34 @@ class SobolScores:
         return ndtri(self._sobol.random(drawn)[:count].clip(1e-12, 1 - 1e-12))
 
 
+@lru_cache(maxsize=16)
+def _sobol_digits(dimension: int, power: int, seed: int) -> Ints:
+    from scipy.stats import qmc
+
+    points = qmc.Sobol(dimension, bits=SOBOL_BITS, seed=seed).random_base2(power)
+    return (points * 2**SOBOL_BITS).astype(np.int32)
+
+
+class ShiftedScores:
+    """As `SobolScores`, but far quicker to make where there are many.
+
+    Those of one `seed` share a scrambling. Each has a digital shift of its own from `rng`, which
+    makes its averages unbiased, and their errors uncorrelated with the others'.
+    """
+
+    def __init__(self, dimension: int, seed: int, rng: np.random.Generator) -> None:
+        self._seed = seed
+        self._shift = rng.integers(2**SOBOL_BITS, size=dimension)
+        self._taken = 0
+
+    def take(self, count: int) -> Floats:
+        """The next so many."""
+        start = self._taken
+        self._taken += count
+        digits = _sobol_digits(len(self._shift), (self._taken - 1).bit_length(), self._seed)
+        return ndtri(((digits[start : self._taken] ^ self._shift) + 0.5) / 2**SOBOL_BITS)
+
+
 def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) -> Nodes:
     """At most `limit` weighted models for averaging a smooth function.
 
@@ -59,9 +88,9 @@ def smooth_rule(prior: JointPrior, limit: int, seed: int = 0, trial: int = 0) ->
     return Nodes(prior.at(scores), np.full(limit, 1 / limit), SAMPLED)
 
 
-def antithetic_scores(dimension: int, count: int, seed: int) -> Floats:
+def antithetic_scores(dimension: int, count: int, seed: int, rng: np.random.Generator) -> Floats:
     """Evenly spread, in opposite pairs, so that a symmetric prior keeps its centre."""
-    scores = SobolScores(dimension, seed).take(count // 2)
+    scores = ShiftedScores(dimension, seed, rng).take(count // 2)
     return np.vstack([scores, -scores])
 
 

@@ -13,7 +13,9 @@ from mocu.errors import ConvergenceError
 from mocu.experiments.trials import apportioned
 from mocu.models.sample_size.posteriors import weighed
 from mocu.models.sample_size.smoothing import evenly_chosen, smoother
+from mocu.models.sample_size.trials import _distinct_counts
 from mocu.models.sample_size.utilities import _quantiles
+from mocu.sampling.quadrature import ShiftedScores
 from mocu.sampling.weights import weighted_quantiles
 from tests.sample_size.studies import (
     ADOPT,
@@ -173,6 +175,43 @@ def test_dropping_models_changes_no_posterior(seed, groups, size):
         found[np.ix_(rows, kept)] += weights / weights.sum(axis=1, keepdims=True)
     plain = special.softmax(statistics @ natural[:-1] + natural[-1], axis=1)
     assert np.abs(found - plain).sum(axis=1).max() < 2e-6
+
+
+@pytest.mark.parametrize("size", [10, 10**4, 10**9])
+@pytest.mark.parametrize("scatter", [1, 300])
+def test_single_precision_holds_at_any_size(size, scatter):
+    rng = np.random.default_rng(0)
+    means = 5 + scatter * rng.normal(size=3000) / size**0.5
+    totals = size * rng.choice(means, 200) + size**0.5 * rng.normal(size=200)
+    statistics = np.column_stack([totals, np.full(200, size)])
+    natural = np.vstack([means, -(means**2) / 2, rng.normal(size=3000)])
+    logs = statistics @ natural[:-1] + natural[-1]
+    found, evidence = np.zeros((200, 3000)), np.zeros(200)
+    for rows, kept, weights, scale in weighed(statistics, natural, 1e-6, np.float32):
+        assert weights.dtype == np.float32
+        found[np.ix_(rows, kept)] = weights / weights.sum(axis=1, keepdims=True)
+        evidence[rows] = scale + np.log(weights.sum(axis=1))
+    assert np.abs(found - special.softmax(logs, axis=1)).sum(axis=1).max() < 1e-4
+    assert np.abs(evidence - special.logsumexp(logs, axis=1)).max() < 1e-4
+
+
+@pytest.mark.parametrize("high", [3, 10**12])
+def test_each_set_of_counts_is_weighed_once(high):
+    rng = np.random.default_rng(0)
+    counts = rng.integers(high, size=(40, 3))[rng.integers(40, size=200)] + 5.0
+    distinct, back = _distinct_counts(counts)
+    assert len(distinct) == len(np.unique(counts, axis=0))
+    assert (distinct[back] == counts).all()
+
+
+def test_shifted_scores_are_even_and_err_independently():
+    rng = np.random.default_rng(0)
+    sources = [ShiftedScores(3, 0, rng) for _ in range(400)]
+    points = special.ndtr([np.vstack([each.take(n) for n in (16, 16, 96)]) for each in sources])
+    assert (np.sort(points * 128, axis=1).astype(int) == np.arange(128)[:, None]).all()
+    errors = (points.sum(axis=2) < 1).mean(axis=1) - 1 / 6
+    assert abs(errors.mean()) < 3 * errors.std() / 20
+    assert abs(np.corrcoef(errors[:-1], errors[1:])[0, 1]) < 0.15
 
 
 @given(
