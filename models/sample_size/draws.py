@@ -154,16 +154,19 @@ class ImportanceDraws:
             self.effective = min(self.effective, _harmonic(effective))
 
     def runs(self, block: int, largest: int | None = None) -> Runs:
-        """The draws that the `largest` size is sure to need are made at once, which is quicker."""
+        """The draws that the `largest` size is likely to need are made in one go, for speed."""
         if listed := self.listed:
             return lambda _: listed
         sequence = _Sequence(self._scenario, self.prior, self._proposals, block)
         if largest:
-            sequence.run(self._first(largest))
+            sequence.run(self._longer(self._first(largest)))
         return sequence.run
 
     def _first(self, size: int) -> int:
         return self._firsts[self._sizes.searchsorted(size)]
+
+    def _longer(self, length: int) -> int:
+        return min(4 * length, self._longest)
 
     def beliefs(
         self, runs: Runs, statistics: Floats, size: int, replicates: int, min_run: int
@@ -176,7 +179,7 @@ class ImportanceDraws:
             found = self._scenario.posteriors(statistics[rows], runs(length), LOST, replicates)
             beliefs[:, rows] = found.beliefs
             rows = rows[(found.effective < WANTED / 2) & (length < self._longest)]
-            length = min(4 * length, self._longest)
+            length = self._longer(length)
         return beliefs
 
 

@@ -46,7 +46,8 @@ def weighed(
     if len(statistics) > FOLD_ROWS:
         constant = np.append(statistics[0] * shared, 1.0) @ natural
         statistics = statistics[:, ~shared]
-        natural = np.vstack([natural[:-1][~shared], constant])
+        natural = natural[np.append(~shared, True)]
+        natural[-1] = constant
     extended = np.column_stack([statistics, np.ones(len(statistics))])
     # Halving one side of a box with many sides hardly tightens the bound.
     gain = min(1.0, 2 / max(1, int((~shared).sum()))) ** 2
@@ -59,7 +60,7 @@ def weighed(
     pending = [(np.arange(len(statistics)), np.arange(natural.shape[1]), natural)]
     while pending:
         rows, kept, own = pending.pop()
-        if len(rows) * len(kept) > speed * TILE // 2:
+        if len(rows) * len(kept) > speed**2 * TILE // 2:
             bounds, central, order = _bounds(extended[rows], own)
             if len(relevant := np.flatnonzero(bounds > cut)) < len(kept):
                 kept = kept[relevant]

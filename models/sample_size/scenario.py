@@ -166,7 +166,8 @@ class Scenario:
             sums[:, rows] = summed(weights)
             scales[rows] = scale
             squares[rows] = np.vecdot(weights, weights)
-        sums = np.where(sums[..., -1:] > 0, sums, sums[0])  # a replicate may have no weight
+        if not (weighty := sums[..., -1:] > 0).all():  # a replicate may have no weight
+            sums = np.where(weighty, sums, sums[0])
         totals = sums[0, :, -1]
         return Posteriors(sums / sums[..., -1:], scales + np.log(totals), totals**2 / squares)
 

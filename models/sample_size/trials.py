@@ -83,14 +83,14 @@ class Trials(Workload):
 
     def _beliefs(self, runs: list[Runs], statistics: Floats, size: int, min_run: int = 0) -> Floats:
         """(replicates, analysts, trials, features)"""
-        back: Any = slice(None)
+        back: Ints = np.arange(len(statistics))
         if self.scenario.groups.counts:
             statistics, back = _distinct_counts(statistics)
         beliefs = [
-            draws.beliefs(own, statistics, size, self._replicates, min_run)[:, back]
+            draws.beliefs(own, statistics, size, self._replicates, min_run)
             for draws, own in zip(self.draws, runs, strict=True)
         ]
-        return np.stack(beliefs, axis=1)
+        return np.stack(beliefs, axis=1).take(back, axis=2)
 
     def _settle(
         self, beliefs: Floats, ending: Ending, runs: list[Runs], statistics: Floats, size: int
@@ -143,6 +143,7 @@ class Trials(Workload):
         counted = present(absent, self._replicates)
         if not any(each.prior.tables for each in self.draws):
             counted[HALVES] = True  # otherwise a trial counts in the half that holds its truth
+        shares = counted[HALVES] / counted[HALVES].sum(axis=0) if self._halved else None
         columns = []
         for size, own in zip(self.sizes.tolist(), statistics, strict=True):
             if not self.draws:
@@ -160,13 +161,13 @@ class Trials(Workload):
                 utility.values(ending._replace(beliefs=each, baseline=base))
                 for each, base in zip(beliefs, baselines, strict=False)
             ]
-            columns.append(_Column(np.array(values), counted, self._halved))
+            columns.append(_Column(np.array(values), counted, shares))
         limit = [0 * values[0]]
         if scenario.has_limit:
             ending = scenario.in_the_limit(truths)
             different = baselines if self.has_baseline else [None]
             limit = [utility.values(ending._replace(baseline=base)) for base in different]
-        columns.append(_Column(np.array(limit), counted, False))
+        columns.append(_Column(np.array(limit), counted, None))
         rows = np.ascontiguousarray(np.vstack([each.values for each in columns]).T)
         sums = {
             "correction": np.concatenate([each.correction for each in columns]),
@@ -199,14 +200,17 @@ def _distinct_counts(statistics: Floats) -> tuple[Floats, Ints]:
 
 
 class _Column:
-    """One size, from its utilities (replicates or 1, curves, trials)."""
+    """One size, from its utilities (replicates or 1, curves, trials).
 
-    def __init__(self, values: Floats, counted: Bools, halved: bool) -> None:
-        values = np.broadcast_to(values, (len(counted), *values.shape[1:]))
+    `shares` weighs the halves in each trial's bias correction, if there is one.
+    """
+
+    def __init__(self, values: Floats, counted: Bools, shares: Floats | None) -> None:
+        if len(values) < len(counted):
+            values = np.broadcast_to(values, (len(counted), *values.shape[1:]))
         correction = np.zeros(values.shape[1:])
-        if halved:
-            shares = counted[HALVES] / counted[HALVES].sum(axis=0)
-            correction = ((values[0] - values[HALVES]) * shares[:, None]).sum(axis=0)
+        if shares is not None:
+            correction = np.einsum("hct,ht->ct", values[0] - values[HALVES], shares)
         self.values = values[0] + correction
         self.correction = correction.sum(axis=1)
         self.without_a_fold = (values[WITHOUT_A_FOLD] * counted[WITHOUT_A_FOLD, None]).sum(axis=2)
