@@ -68,10 +68,8 @@ class Suggested:
         n = self._dof
         energy = np.linalg.eigvalsh(z @ z.T if len(z) < size else z.T @ z).clip(0)
         stretch = np.log1p(energy / STRENGTHS[:, None]).sum(axis=1)
-        evidence = [
-            _log_evidence(s + 2, size, n, size * np.log(s), size * np.log(s) + grown)
-            for s, grown in zip(STRENGTHS, stretch, strict=True)
-        ]
+        volumes = size * np.log(STRENGTHS)
+        evidence = _log_evidence(STRENGTHS + 2, size, n, volumes, volumes + stretch)
         # Real data have outliers and skew, for which the likeliest value shrinks too little.
         return max(float(STRENGTHS[np.argmax(evidence)]), min(size, 3 * len(z)))
 
@@ -96,13 +94,15 @@ class Suggested:
         held = np.arange(n)[:: -(-n // MAX_HELD_OUT)][: n * (len(sizes) <= MAX_HELD_CLASSES)]
         # The labels as they are, and then with each held-out sample moved to each class.
         rows = np.append(0, np.repeat(held, len(sizes)))
-        moves = np.vstack([0 * sizes, *(np.eye(len(sizes)) - indicators[i] for i in held)])
+        moves = (np.eye(len(sizes)) - indicators[held, None]).reshape(-1, len(sizes))
+        moves = np.vstack([0 * sizes, moves])
 
         def volumes(product: Floats, diagonal: Floats) -> Floats:
             """(ν, labellings): log |I + Y' A Y / ν|, from A Y and the diagonal of A."""
             half = moves[:, :, None] * (product[rows] + moves * diagonal[rows, None] / 2)[:, None]
             roots = np.linalg.eigvalsh(indicators.T @ product + half + half.mT).clip(0)
-            return np.log1p(roots / NUS[:, None, None]).sum(axis=2)
+            # NumPy is slow along a short last axis, so the classes go first.
+            return np.log1p(np.ascontiguousarray(roots.T)[:, None] / NUS[:, None]).sum(axis=0)
 
         centred = indicators - sizes / n
         leverage = np.full(n, 1 - 1 / n)
@@ -110,8 +110,8 @@ class Suggested:
         after = volumes(centred - z @ (z.T @ indicators), leverage - np.vecdot(z, z))
         logs = ((self.strength + n) * before - (self.strength + n + size) * after) / 2
         moved = logs[:, 1:].reshape(len(NUS), len(held), len(sizes))
-        moved = moved + np.log(sizes + 1 - indicators[held])
-        evidence = logs[:, 0] + (moved[:, range(len(held)), own[held]] - log_sum(moved, 2)).sum(1)
+        moved = np.ascontiguousarray((moved + np.log(sizes + 1 - indicators[held])).T)
+        evidence = logs[:, 0] + (moved[own[held], range(len(held))] - log_sum(moved)).sum(axis=0)
         # The likeliest ν is often infinite, which would discard a weak signal altogether. So
         # average the shrinkage of the means, under a half-Cauchy prior on the effect size ν^−½.
         kept = normalised(evidence + np.log(NUS**0.5 / (1 + NUS))) @ (1 / (1 + NUS / sizes.mean()))
@@ -158,7 +158,9 @@ class Suggested:
             (dof, before) = self._borrowing(label, share)
             own = self._parts[2][self.labels == label]
             after = before.plus(own).log_determinant
-            return _log_evidence(dof, before.size, len(own) - 1, before.log_determinant, after)
+            return float(
+                _log_evidence(dof, before.size, len(own) - 1, before.log_determinant, after)
+            )
 
         return max(BORROWED, key=lambda w: sum(evidence(w, y) for y in np.unique(self.labels)))
 
@@ -189,11 +191,13 @@ class Unsupervised(Suggested):
         return super().covariance(None)
 
 
-def _log_evidence(dof: float, size: int, rows: int, before: float, after: float) -> float:
+def _log_evidence(
+    dof: Floats | float, size: int, rows: int, before: Floats | float, after: Floats | float
+) -> Floats:
     """Of centred rows that take log det S from `before` to `after`, up to a constant."""
     kappa = dof + size - 1
     # The ratio of two multivariate gamma functions, of whose factors all but these cancel.
     few, many = sorted((size, rows))
-    halves = (dof + np.arange(few)) / 2
-    gammas = (gammaln(halves + many / 2) - gammaln(halves)).sum()
-    return float(gammas + (kappa * (before - after) - rows * after) / 2)
+    halves = np.add.outer(dof, np.arange(few)) / 2
+    gammas = (gammaln(halves + many / 2) - gammaln(halves)).sum(axis=-1)
+    return gammas + (kappa * (before - after) - rows * after) / 2
