@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from mocu.arrays import Floats
+from mocu.arrays import Floats, Ints
 from mocu.decisions import Decision
 from mocu.experiments.catalogue import Catalogue
 from mocu.experiments.experiment import Experiment, History
@@ -27,6 +27,19 @@ class Known(NamedTuple):
     mocu_error: float | None = None
 
 
+class KnownGains(NamedTuple):
+    """Expected falls in cost that a kind finds without its sample of models."""
+
+    gains: Floats
+    """What each experiment adds to the earlier ones."""
+    errors: Floats
+    """Their standard errors."""
+    earlier: float
+    """What the earlier ones gain together."""
+    earlier_error: float
+    """Its standard error."""
+
+
 class Problem(Workload):
     """An uncertainty class, a decision and the experiments on offer.
 
@@ -38,7 +51,8 @@ class Problem(Workload):
     3. `probe` and `culprit`, only if a block kills its actor, and in `mocu.check`.
     4. `likelihood` on a worker, for each block and each experiment that has no measurement.
     5. `renew`, when results leave too few sampled models effective. Its answer starts at 1.
-    6. `parameters` on a worker, for EVPPI and for a campaign's posterior.
+    6. `known_gains` on the coordinator, whenever a sampled class is asked for advice.
+    7. `parameters` on a worker, for EVPPI and for a campaign's posterior.
     """
 
     decision: Decision
@@ -80,6 +94,13 @@ class Problem(Workload):
         """A replacement that is `drawn_for` some or all of the history, or None to keep this one.
 
         It must depend on the history alone, so that a resumed campaign finds the same one.
+        """
+        return None
+
+    def known_gains(self, after: Sequence[int], experiments: Ints) -> KnownGains | None:
+        """Of running each of the `experiments` beside those in `after`, under `drawn_for`.
+
+        They replace the sample's own in rankings, next steps and batches. None leaves those be.
         """
         return None
 

@@ -1,16 +1,15 @@
-"""Errors against closed forms, labels against Bayes' rule, and draws against retraining."""
+"""Errors against closed forms, and the gains of labels and draws against retraining."""
 
 from dataclasses import replace
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 from scipy import stats
-from scipy.special import softmax
 
 from benchmarks.calibration.scoring import Case
 from mocu import Design
 from mocu.engine.posterior import prior_of
+from mocu.experiments.experiment import Observation
 from mocu.models.classifier import Classifier
 from mocu.models.classifier.assessment import Assessment
 from mocu.planning.adviser import Adviser
@@ -40,91 +39,91 @@ def fall(before, after, pool):
 
 
 @cache
-def reference(features, pool):
-    """Plain arrays for 200,000 models: the chance of each label, and each point's cost of saying
-    class 1 and not 0, weighted by how well the model explains the point."""
-    problem = Classifier(**keys(features, pool)).build()
-    trained, rng = problem.trained, np.random.default_rng(99)
-    logs = trained.distributions.draw(200_000, rng).log_density(problem.pool)
-    effective = trained.distributions.log_density(problem.pool)
-    joint = np.exp(logs - effective[:, None])
-    joint *= trained.chances(problem.pool)[:, None] / joint.mean(axis=1, keepdims=True)
-    return softmax(logs, axis=0), (joint[0] - joint[1]) / pool
-
-
-@cache
-def worth_of_labels(features, pool, members):
-    """By Bayes' rule on the labels alone, as the samples' values are known beforehand."""
-    chances, costs = reference(features, pool)
-    after = 0.0
-    for labels in product((0, 1), repeat=len(members)):
-        weights = chances[labels, :, members].prod(axis=0)
-        after += np.minimum(weights @ costs / len(weights), 0).sum()
-    return np.minimum(costs.mean(axis=0), 0).sum() - after
-
-
-@cache
 def worth_of_draw(features, pool, label):
-    """By retraining on each of 2,048 evenly spread samples of the class."""
+    """By retraining on each of many samples of the class."""
     problem = Classifier(**keys(features, pool), experiments="draw").build()
     trained = problem.trained
-    samples = trained.distributions.sample(label, 2048, np.random.default_rng(99))
+    count = 32_768 if pool < 100 else 8192
+    samples = trained.distributions.sample(label, count, np.random.default_rng(99))
     return np.mean(
         [fall(trained, retrained(trained, x[None], [label]), problem.pool) for x in samples]
     )
 
 
+def worth_in_campaign(problem, members, now=None):
+    """Tell every outcome of each label in turn, as likely as the campaign then takes it to be."""
+    now = now or problem
+    chances = now.trained.chances(now.pool)
+    if not members:
+        said = problem.trained.chances(problem.pool).argmax(axis=0)
+        return (chances.max(axis=0) - chances[said, range(len(said))]).mean()
+    histories = ((*now.drawn_for, Observation(members[0], y)) for y in range(len(chances)))
+    return chances[:, members[0]] @ [
+        worth_in_campaign(problem, members[1:], problem.renew(history)) for history in histories
+    ]
+
+
 @cache
-def worth_of_retraining(features, pool, members):
-    """Retraining learns from the samples' values as well as from their labels."""
-    problem = Classifier(**keys(features, pool)).build()
-    weights, falls = [], []
-    for labels in product((0, 1), repeat=len(members)):
-        after, weight = problem.trained, 1.0
-        for member, label in zip(members, labels, strict=True):
-            point = problem.pool[[member]]
-            weight *= np.exp(after.log_joint(point)[label, 0])
-            after = retrained(after, point, [label])
-        weights.append(weight)
-        falls.append(fall(problem.trained, after, problem.pool))
-    return np.average(falls, weights=weights)
+def worth_of_labels(features, pool, members):
+    return worth_in_campaign(Classifier(**keys(features, pool)).build(), members)
+
+
+def advice_on_labels(spec, worth, pair):
+    problem = spec.build()
+    numbers = {experiment.name: k for k, experiment in enumerate(problem.experiments)}
+    with prior_of(problem, actors=0) as prior:
+        adviser = Adviser(prior, Design(seed=spec.seed))
+        ranked = adviser.ranked()
+        places = {"the best": ranked[0], "a middling": ranked[len(ranked) // 2]}
+        figures = {
+            f"gain of {place} label": (*gain(each), worth((numbers[each.name],)))
+            for place, each in places.items()
+        }
+        if pair:
+            batch = adviser.batch(2)
+            truth = worth(tuple(numbers[name] for name in batch.experiments))
+            claimed = prior.mocu - batch.remaining_mocu
+            figures["gain of two labels"] = claimed, batch.standard_error, truth
+    return figures
 
 
 def label_figures(features, pool, seed):
-    problem = Classifier(**keys(features, pool), seed=seed).build()
-    numbers = {experiment.name: k for k, experiment in enumerate(problem.experiments)}
-    with prior_of(problem, actors=0) as prior:
-        adviser = Adviser(prior, Design(seed=seed))
-        ranked = {numbers[each.name]: gain(each) for each in adviser.ranked()}
-        batch = adviser.batch(2)
-        of_batch = prior.mocu - batch.remaining_mocu, batch.standard_error
-    best, middling = next(iter(ranked)), typical(features, pool)
-    pair = tuple(sorted(numbers[name] for name in batch.experiments))
-    worth = partial(worth_of_labels, features, pool)
-    retraining = partial(worth_of_retraining, features, pool)
-    return {
-        "gain of the best label": (*ranked[best], worth((best,))),
-        "gain of a middling label": (*ranked[middling], worth((middling,))),
-        "gain of two labels": (*of_batch, worth(pair)),
-        "best label, against retraining": (*ranked[best], retraining((best,))),
-        "two labels, against retraining": (*of_batch, retraining(pair)),
-    }
+    spec = Classifier(**keys(features, pool), models=256, seed=seed)
+    return advice_on_labels(spec, partial(worth_of_labels, features, pool), pair=pool < 100)
+
+
+def default_prior_figures(seed):
+    """Each seed has other data, as a campaign's gains on the same data are always the same."""
+    rng, labels = np.random.default_rng(seed), np.arange(42) % 2
+    values = rng.standard_normal((42, 5)) + labels[:, None]
+    spec = Classifier(data=values[:12], labels=labels[:12], pool=values[12:], models=256, seed=seed)
+    return advice_on_labels(spec, partial(worth_in_campaign, spec.build()), pair=True)
 
 
 @cache
-def typical(features, pool):
-    return np.argsort([worth_of_labels(features, pool, (k,)) for k in range(pool)])[pool // 2]
+def default_draws():
+    """A study under the default prior, and the mean of what 1,024 draws gain in its campaign."""
+    given = {key: value for key, value in keys(5, 20).items() if key != "classes"}
+    problem = Classifier(**given, experiments="draw").build()
+    trained, falls = problem.trained, []
+    for x in trained.values(trained.distributions.sample(1, 1024, np.random.default_rng(99))):
+        falls.append(worth_in_campaign(problem, (), problem.renew((Observation(1, tuple(x)),))))
+    return given, np.mean(falls)
 
 
 def gain(ranked):
     return ranked.gain, ranked.standard_error
 
 
-def draw_figures(features, pool, seed):
-    spec = Classifier(**keys(features, pool), experiments="draw", models=MODELS, seed=seed)
+def advice_on_draws(given, truth, seed):
+    spec = Classifier(**given, experiments="draw", models=MODELS, seed=seed)
     with prior_of(spec.build(), actors=0) as prior:
         ranked = {each.name: each for each in Adviser(prior, Design(seed=seed)).ranked()}
-    return {"gain of a draw": (*gain(ranked["draw 1"]), worth_of_draw(features, pool, 1))}
+    return {"gain of a draw": (*gain(ranked["draw 1"]), truth)}
+
+
+def draw_figures(features, pool, seed):
+    return advice_on_draws(keys(features, pool), worth_of_draw(features, pool, 1), seed)
 
 
 @cache
@@ -151,7 +150,11 @@ CASES = [
     Case("classifier, 2 features", partial(error_figures, 2), quick=True),
     Case("classifier, 13 features", partial(error_figures, 13)),
     Case("classifier, labels", partial(label_figures, 2, 20)),
+    Case("classifier, labels, 13 features", partial(label_figures, 13, 20)),
+    Case("classifier, labels, default prior", default_prior_figures),
     Case("classifier, draws", partial(draw_figures, 2, 20)),
     Case("classifier, draws, a pool of 2,000", partial(draw_figures, 2, 2000)),
     Case("classifier, draws, 5 features", partial(draw_figures, 5, 20)),
+    Case("classifier, draws, 13 features", partial(draw_figures, 13, 20)),
+    Case("classifier, draws, default prior", lambda seed: advice_on_draws(*default_draws(), seed)),
 ]

@@ -178,7 +178,7 @@ def findings(posterior: Posterior, plan: Plan) -> Findings[ClassifierDetails]:
     elif rival:
         rivals[PLUG_IN] = _error_of(rival, assessment)
     draws = any(isinstance(each, NewSample) for each in problem.catalogue.measurements)
-    if draws and not problem.overlapping:
+    if draws and not problem.overlapping and not trained.distributions.can_update:
         sections.append(Text("With so many features, the gains of drawing a sample are too low."))
     chosen = [k for k, name in enumerate(data.pool.names) if name == plan.first]
     operators = posterior.operators | rivals

@@ -53,7 +53,9 @@ class Trained:
 
     def log_joint(self, points: Floats) -> Floats:
         """(classes, n): log E[c_y] f_y(x) or, once tempered, the log odds of the classes."""
-        joint = self.distributions.log_density(points)
+        return self._joint_from(self.distributions.log_density(points))
+
+    def _joint_from(self, joint: Floats) -> Floats:
         if self.validation:
             for part in _chunks(joint):
                 self.validation.tempering.apply(part)
@@ -62,7 +64,11 @@ class Trained:
 
     def chances(self, points: Floats) -> Floats:
         """(classes, n): the posterior probability of each class."""
-        joint = self.log_joint(points)
+        return self.chances_from(self.distributions.log_density(points))
+
+    def chances_from(self, log_densities: Floats) -> Floats:
+        """The same from the (classes, n) log densities, which it overwrites."""
+        joint = self._joint_from(log_densities)
         for part in _chunks(joint):
             chances = normalised(part)
             part[:] = self.validation.hedged(chances) if self.validation else chances

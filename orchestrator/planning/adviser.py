@@ -6,20 +6,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from mocu.arrays import Floats
+from mocu.arrays import Floats, Ints, ratio
 from mocu.engine.posterior import ROOT, Posterior
 from mocu.experiments.experiment import Experiment, Observation
 from mocu.experiments.trials import Trial
 from mocu.planning.batch import Chosen, best_set, further_gains, require_size
 from mocu.planning.cross_validation import QUICK_SECONDS, Achieved, CrossValidation
 from mocu.planning.design import Design
-from mocu.planning.oracle import Oracle
+from mocu.planning.oracle import Oracle, Outlook
 from mocu.planning.plan import first_step, reason_to_stop, tree_of
 from mocu.planning.policies import Fixed, Greedy, Policy
 from mocu.planning.rules import STOP, Rules
 from mocu.planning.search import search_size
 from mocu.planning.selection import select
 from mocu.planning.walk import WALK_SECONDS, truths_for, walk
+from mocu.problem import KnownGains
 from mocu.results import Batch, Plan, Ranked
 from mocu.sampling.errors import bounded_gain, gain_errors, require_enough
 from mocu.sampling.smoothing import denoised
@@ -28,6 +29,23 @@ from mocu.sampling.weights import standard_error
 NEGLIGIBLE = 1e-4
 """As a share of the expected cost, and of the usual difference between operators."""
 UNPROVEN = "on draws that did not choose it, no experiment is shown to be worth its price"
+
+
+class _Corrected(Oracle):
+    """MOCU after each first outcome is scaled, so that the experiments have the known `gains`."""
+
+    def __init__(self, posterior: Posterior, rules: Rules, gains: Floats) -> None:
+        super().__init__(posterior)
+        self._rules, self._gains = rules, gains
+
+    def outlook(self, beliefs: Ints) -> Outlook:
+        mocu, chance, left = outlook = super().outlook(beliefs)
+        if beliefs.shape[1]:
+            return outlook
+        owner, wanted = self._rules.owner, (mocu[:, None] - self._gains).clip(0)
+        found = self._rules.by_experiment(chance * left)
+        scaled = left * ratio(wanted, found)[:, owner]
+        return Outlook(mocu, chance, np.where(found[:, owner] > 0, scaled, wanted[:, owner]))
 
 
 class Adviser:
@@ -66,7 +84,25 @@ class Adviser:
         return self.posterior.problem.experiments
 
     @cached_property
+    def _known(self) -> KnownGains | None:
+        """The kind's own gains of every experiment, beside those under way. 0 if not on offer."""
+        if self._validation is None or self.posterior.is_reweighted:
+            return None
+        found = self.posterior.problem.known_gains(self._under_way, np.flatnonzero(self.on_offer))
+        if found is None:
+            return None
+        gains, errors = np.zeros((2, len(self.on_offer)))
+        gains[self.on_offer], errors[self.on_offer] = found.gains, found.errors
+        # None is said to gain more than MOCU, but those that might keep their order.
+        places = np.argsort(np.argsort(-gains, kind="stable"))
+        limits = (self.posterior.mocu - found.earlier - 2 * self.rules.tie * places).clip(0)
+        excess = (gains - limits).clip(0)
+        return found._replace(gains=gains - excess, errors=np.hypot(errors, excess))
+
+    @cached_property
     def _oracle(self) -> Oracle:
+        if self._known and not self._under_way:
+            return _Corrected(self.posterior, self.rules, self._known.gains)
         smoothed = self._validation and self._by_cost and self._validation.oracle
         return smoothed or Oracle(self.posterior)
 
@@ -77,6 +113,12 @@ class Adviser:
 
     def _set_on(self, oracle: Oracle, size: int) -> Chosen:
         entropy = self.design.policy == "entropy"
+        if self._known and size == 1 and self.rules.longest and not entropy:
+            net = np.where(self.on_offer, self._known.gains - self.rules.charge, 0.0)
+            left = self._gains[2]
+            if net.max() > self.rules.tie and left > self.rules.tolerance + self.rules.tie:
+                best = _ascending(-net, self.rules.tie)[0]
+                return Chosen((best,), left - self._known.gains[best], None)
         return best_set(oracle, self._rules_on(oracle), size, entropy, self._under_way)
 
     def _fixed(self, size: int, oracle: Oracle) -> Policy:
@@ -104,6 +146,8 @@ class Adviser:
     @cached_property
     def _hoped(self) -> Floats:
         """The gain of each experiment, on the draws that choose."""
+        if self._known:
+            return self._known.gains
         return further_gains(self._oracle, self._oracle, self.rules, self._under_way)[0]
 
     @cached_property
@@ -178,11 +222,62 @@ class Adviser:
 
     @cached_property
     def _achieved(self) -> Achieved:
-        return self._validated(self._choose_on, self._is_dear(self.rules.depth))
+        if self._known is None:
+            return self._validated(self._choose_on, self._is_dear(self.rules.depth))
+        if isinstance(policy := self.policy, Fixed):
+            return self._known_set(policy.added)
+        odds = policy.odds(policy.frontier(ROOT))[0]
+        gain, error = odds @ self._known.gains, odds @ self._known.errors
+        if self.rules.depth == 1:
+            return self._as_achieved([gain], [error], odds[None])
+        # The first step is a control variate. Each later one may be off by as much as it was.
+        found = self._validated(self._choose_on, self._is_dear(self.rules.depth))
+        steps = np.arange(len(found.gain))
+        shift = gain - found.gain[:2][-1]
+        return found._replace(
+            gain=found.gain + shift * (steps > 0),
+            gain_error=np.hypot(np.hypot(found.gain_error, error), shift * (steps - 1).clip(0)),
+        )
+
+    def _as_achieved(
+        self, gains: Sequence[float], errors: Sequence[float], runs: Floats
+    ) -> Achieved:
+        """`runs` is (steps, experiments): how often each has been paid for by then."""
+        gain, error, price, charge = (
+            np.append(0.0, each)
+            for each in (gains, errors, runs @ self.rules.price, runs @ self.rules.charge)
+        )
+        return Achieved(gain, error, error, price, charge, False)
+
+    def _known_set(self, added: Sequence[int]) -> Achieved:
+        """Of those under way, and then of these beside them, taken as one step."""
+        assert self._known
+        gains = [self._known.earlier] * len(self._under_way)
+        errors = [self._known.earlier_error] * len(self._under_way)
+        runs = np.zeros((len(gains) + len(added[:1]), len(self.on_offer)))
+        if added:
+            found, last = self._known, added[-1]
+            if len(added) > 1:
+                earlier = *self._under_way, *added[:-1]
+                found = self.posterior.problem.known_gains(earlier, np.array([last])) or found
+                last = 0
+            gains.append(found.earlier + found.gains[last])
+            errors.append(np.hypot(found.earlier_error, found.errors[last]))
+            runs[-1] = np.bincount(added, minlength=len(self.on_offer))
+        return self._as_achieved(gains, errors, runs)
+
+    def _achieved_by_set(self, added: Sequence[int], size: int) -> Achieved:
+        """`added` is the best set of up to `size`, which is chosen anew if it must be validated."""
+        if self._known:
+            return self._known_set(added)
+        nothing = partial(Fixed, rules=self.rules, under_way=self._under_way, added=())
+        return self._validated(partial(self._fixed, size) if size else nothing, self._is_dear(size))
 
     @cached_property
     def _gains(self) -> tuple[Floats, Floats | None, float]:
         """What each experiment would add, its error, and MOCU after those under way."""
+        if known := self._known:
+            return known.gains, known.errors, max(0.0, self.posterior.mocu - known.earlier)
         own = partial(further_gains, rules=self.rules, members=self._under_way)
         if self._validation is None:
             gains, errors, fall = own(self._oracle, self._oracle)
@@ -242,10 +337,8 @@ class Adviser:
         if step is None:
             policy = Fixed(Oracle(posterior), self.rules, self._under_way, ())
         if self._validation and policy.rules.depth:
-            nothing = partial(Fixed, rules=self.rules, under_way=self._under_way, added=())
-            gain, error, price = self._worth(
-                self._achieved if step else self._validated(nothing, False)
-            )
+            achieved = self._achieved if step else self._achieved_by_set((), 0)
+            gain, error, price = self._worth(achieved)
         elif policy.rules.depth:
             followed = walk(policy, truths_for(policy, self.design.seed))
             gain = max(0.0, posterior.mocu - float(followed.mocu[:, -1].mean()))
@@ -275,7 +368,7 @@ class Adviser:
         members, left, error = chosen.members, chosen.left, chosen.error
         reason = None if members else self._why_none()
         if self._validation and members:
-            achieved = self._validated(partial(self._fixed, size), self._is_dear(size))
+            achieved = self._achieved_by_set(members, size)
             gain, error, _ = self._worth(achieved)
             left = mocu - gain
             if self._by_cost and self.rules.price[list(members)].any():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure as Canvas
@@ -44,13 +42,13 @@ def test_gain_of_a_draw_matches_retraining(size):
     result = run(data=x, labels=y, sampling="separate", models=4096)
     fitted = GaussianClassifier(sampling="separate").fit(x, y)
     trained, gains = fitted.trained_.untempered, []
-    for sample in trained.distributions.sample(1, 64, rng):
-        after = replace(
-            trained, distributions=trained.distributions.updated(sample[None], np.array([1]))
-        )
+    for sample in trained.values(trained.distributions.sample(1, 256, rng)):
+        refitted = GaussianClassifier(sampling="separate").fit(np.vstack([x, sample]), [*y, 1])
+        after = refitted.trained_.untempered
         points = np.vstack([after.distributions.sample(k, 1024, rng) for k in (0, 1)])
         chances = after.chances(points)
-        gains.append((chances.max(axis=0) - chances[trained.labels(points), range(2048)]).mean())
+        said = trained.labels(trained.points(after.values(points)))
+        gains.append((chances.max(axis=0) - chances[said, range(2048)]).mean())
     assert result.experiments[0].name == "draw 1"
     expected = np.mean(gains) * fitted.assessment_.inflation
     assert result.experiments[0].gain == pytest.approx(expected, rel=0.25)

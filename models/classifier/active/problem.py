@@ -1,12 +1,14 @@
 """A classification study in the engine's terms: models are drawn from the conjugate posterior.
 
-Only the changes that outcomes bring come from the drawn models: the error and MOCU themselves are
-`known` far more precisely from `Assessment`. In each fold the models' chances at a point are
-self-normalised to the classifier's own. A real result retrains the classifier (`renew`).
+A real result retrains the classifier (`renew`), so gains come from `Retraining`, and the error is
+`known` from `Assessment`. The drawn models serve to look further ahead. In each fold their chances
+at a point are self-normalised to the classifier's own.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import lcm
 from typing import Any
 
@@ -25,6 +27,8 @@ from mocu.models.classifier.active.labelling import (
     kept_chances,
     label_experiments,
 )
+from mocu.models.classifier.active.refitting import Refitting
+from mocu.models.classifier.active.retraining import Retraining, thinned
 from mocu.models.classifier.assessment import Assessment
 from mocu.models.classifier.data.expression import listing
 from mocu.models.classifier.data.samples import Samples
@@ -33,8 +37,8 @@ from mocu.models.classifier.families.distributions import Rng, log_sum, normalis
 from mocu.models.classifier.schema import Classifier
 from mocu.models.classifier.training import Trained, priors_of, train
 from mocu.planning.cross_validation import FOLDS
-from mocu.problem import Known
-from mocu.sampling.weights import effective_size, resample
+from mocu.problem import Known, KnownGains
+from mocu.sampling.weights import effective_size
 from mocu.workload import ANCESTOR, Block
 
 POINTS = (128, 512)
@@ -49,14 +53,6 @@ MAX_POOL = 50_000
 MAX_NAMED_FEATURES = 50
 MIN_OVERLAP = 0.1
 """Below this effective share of the models, their densities at a point are too unequal to use."""
-
-
-def _thinned(weights: Floats, sizes: Floats, count: int, rng: Rng) -> tuple[Ints, Floats]:
-    """Some items and their new weights, taken evenly from small to large, in proportion to size."""
-    order = np.argsort(sizes)
-    odds = (weights * sizes)[order]
-    kept, times = np.unique(order[resample(odds, count, rng)], return_counts=True)
-    return kept, times * odds.sum() / count / sizes[kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,15 +107,7 @@ class DrawnProblem(LabellingProblem):
             )
         self._offered = len(data.pool) if labels else 0
         self.training = self._with_results(history)
-        told = [experiment for experiment, *_ in history if experiment < self._offered]
-        self.trained = train(
-            spec,
-            data.classes,
-            self.training,
-            pool=data.pool.rows(np.delete(np.arange(len(data.pool)), told)),
-            counted=len(data.training),
-            typical=len(data.training) if labels else None,
-        )
+        self.trained = self._trained_on(history)
         self.assessment = Assessment(self.trained, spec.seed)
         self.pool = self.trained.points(data.pool.values, data.pool.depths)
         rng = np.random.default_rng([spec.seed, 3])
@@ -141,6 +129,18 @@ class DrawnProblem(LabellingProblem):
         )
         self._size(spec.models or int(np.clip(SECONDS / self.model_seconds, *MODELS)))
         self.block_size = -(-self.models // -(-self.models // BLOCK))
+
+    def _trained_on(self, history: History) -> Trained:
+        data = self.data
+        told = [experiment for experiment, *_ in history if experiment < self._offered]
+        return train(
+            self.spec,
+            data.classes,
+            self._with_results(history),
+            pool=data.pool.rows(np.delete(np.arange(len(data.pool)), told)),
+            counted=len(data.training),
+            typical=len(data.training) if self._offered else None,
+        )
 
     def _with_results(self, history: History) -> Samples:
         training, pool = self.data.training, self.data.pool
@@ -205,10 +205,7 @@ class DrawnProblem(LabellingProblem):
             weights = weights * self.assessment.inflation
         limit = int(np.clip(SECONDS / (distributions.model_seconds * MODELS[0]), *POINTS))
         if len(points) > limit:
-            # A point's error bounds the chance that its label will change.
-            kept, weights = _thinned(
-                weights, errors**2 + 0.1 * (errors**2).mean() + 1e-24, limit, rng
-            )
+            kept, weights = thinned(weights, chances, limit, rng)
             points = points[kept]
             chances = chances[:, kept]
         self._points, self._chances = points, chances
@@ -276,6 +273,23 @@ class DrawnProblem(LabellingProblem):
         stretch = np.sqrt(1 + np.pi / 8 * (likeliest[1] - likeliest[0]).var(axis=0))
         odds += (np.log(chances.clip(1e-300)) * stretch)[:, None]
         return odds
+
+    def known_gains(self, after: Sequence[int], experiments: Ints) -> KnownGains | None:
+        can_update = self.trained.distributions.can_update
+        return self._retraining.gains(after, experiments) if can_update else None
+
+    @cached_property
+    def _retraining(self) -> Retraining | Refitting:
+        scale = 1.0 if len(self.pool) else self.assessment.inflation
+        retraining = Retraining(self._judge, self.pool, self._offered, scale, self.spec.seed)
+        if not self.trained.validation or self.trained.distributions.diagnostics:
+            return retraining
+        told = [experiment for experiment, *_ in self.drawn_for if experiment < self._offered]
+        left = np.setdiff1d(np.arange(len(self.experiments)), told)
+        return Refitting(retraining, self.training, self.data.pool, self._trained_after, left)
+
+    def _trained_after(self, results: History) -> Trained:
+        return self._trained_on((*self.drawn_for, *results))
 
     def renew(self, history: History) -> "DrawnProblem":
         renewed = DrawnProblem(self.spec, self.data, history)

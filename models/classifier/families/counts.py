@@ -52,6 +52,8 @@ class Normals(NamedTuple):
 
 
 class CountClasses(Distributions):
+    can_update = False
+
     def __init__(self, samples: Samples, method: Method, priors: Sequence[ClassPrior]) -> None:
         self.features = samples.features
         genes = len(samples.features)

@@ -5,13 +5,14 @@ levels, the last varying fastest. A point holds each feature's level number, or 
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
 import numpy as np
 
-from mocu.arrays import Floats, Ints, log
+from mocu.arrays import Bools, Floats, Ints, log
 from mocu.errors import InputError, located
 from mocu.models.classifier.data.samples import Samples
 from mocu.models.classifier.families.chains import CHAINS, Diagnostics, until_mixed
@@ -57,6 +58,19 @@ class FeatureGroup:
 
     def place(self, bins: Ints, points: Floats) -> None:
         points[..., self.columns] = np.stack(np.unravel_index(bins, self.shape), axis=-1)
+
+    def counts(self, label: int, points: Floats) -> Floats:
+        """(n, bins): what points add to a class. One with gaps is shared among the bins it fits."""
+        odds = self.fits(points) * self.mean()[label]
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def fits(self, points: Floats) -> Bools:
+        """(n, bins): whether the bin has all the levels that the point shows."""
+        levels = np.indices(self.shape).reshape(len(self.shape), -1)
+        fits = np.ones((len(points), levels.shape[1]), bool)
+        for code, level in zip(points[:, self.columns].T[:, :, None], levels, strict=True):
+            fits &= np.isnan(code) | (code == level)
+        return fits
 
     def mean(self) -> Floats:
         return (self.alpha / self.alpha.sum(axis=2, keepdims=True)).mean(axis=0)
@@ -167,6 +181,26 @@ class DiscreteClasses(Distributions):
     def log_density(self, points: Floats) -> Floats:
         return sum(np.log(group.chances(group.mean(), points)) for group in self.groups)  # type: ignore[return-value]
 
+    def updated(self, values: Floats, labels: Ints) -> "DiscreteClasses":
+        after = copy(self)
+        after.groups = [replace(group, alpha=group.alpha.copy()) for group in self.groups]
+        for group in after.groups:
+            for point, label in zip(values, labels, strict=True):
+                if not np.isnan(point[group.columns]).all():
+                    group.alpha[:, label] += group.counts(label, point[None])
+        return after
+
+    def changes(self, label: int, samples: Floats, points: Floats) -> Floats:
+        out = np.zeros((self.groups[0].alpha.shape[1], len(samples), len(points)))
+        for group in self.groups:
+            alpha = group.alpha[:, label].mean(axis=0)
+            step = max(1, MAX_BINS * 16 // len(alpha))
+            for part in (slice(k, k + step) for k in range(0, len(samples), step)):
+                tables = np.vstack([alpha, alpha + group.counts(label, samples[part])])
+                logs = np.log(group.chances(tables / tables.sum(axis=1, keepdims=True), points))
+                out[label, part] += logs[1:] - logs[0]
+        return out
+
     def sample(self, label: int, count: int, rng: Rng) -> Floats:
         points = np.empty((count, len(self.levels)))
         for group in self.groups:
@@ -205,18 +239,13 @@ def _updated(
     part = ~whole & ~missing.all(axis=1)
     if not part.any():
         return group, None
-    codes = points[part][:, group.columns]
-    levels = np.indices(group.shape).reshape(missing.shape[1], -1)
-    fits = np.ones((len(codes), alpha.shape[2]), bool)
-    for code, level in zip(codes.T[:, :, None], levels, strict=True):
-        fits &= np.isnan(code) | (code == level)
-    run = partial(_imputed, alpha[0], labels[part], fits, rng)
+    run = partial(_imputed, alpha[0], labels[part], group.fits(points[part]), rng)
     alpha, diagnostics = until_mixed(run, "the missing values", "Raise `alpha`.")
     return replace(group, alpha=alpha), diagnostics
 
 
 def _imputed(
-    alpha: Floats, labels: Ints, fits: Floats, rng: Rng, thinning: int
+    alpha: Floats, labels: Ints, fits: Bools, rng: Rng, thinning: int
 ) -> tuple[Floats, Floats]:
     """Alternate the tables with a bin for each incomplete sample, among those that it `fits`."""
     draws = int(np.clip(2e6 // alpha.size, 64, DRAWS))

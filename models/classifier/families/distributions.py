@@ -46,6 +46,8 @@ class Distributions(ABC):
     diagnostics: "Diagnostics | None" = None
     whole = True
     """Drawn models vary in every parameter."""
+    can_update = True
+    """A `replicate` has `updated` and `changes`."""
     may_be_wrong = True
     """The family assumes something of the samples, such as a shape or independence."""
 
@@ -59,6 +61,22 @@ class Distributions(ABC):
     def stand_in(self, method: Method, samples: Samples) -> tuple[Method, Samples]:
         """A like model and its samples, which is quick enough to train once for each fold."""
         return method, samples
+
+    def filled(self, points: Floats) -> Floats:
+        """The points in a form that `updated` and `changes` can read, if they have gaps."""
+        return points
+
+    def replicate(self, rng: Rng) -> "Distributions":
+        """Where the posterior comes from MCMC, a random part of it that can be updated."""
+        return self
+
+    def updated(self, values: Floats, labels: Ints) -> "Distributions":
+        """The posterior after more points."""
+        raise NotImplementedError
+
+    def changes(self, label: int, samples: Floats, points: Floats) -> Floats:
+        """(classes, samples, n): what one more sample of a class would add to `log_density`."""
+        raise NotImplementedError
 
     def draw(self, count: int, rng: Rng) -> DrawnModels:
         raise NotImplementedError
@@ -119,6 +137,12 @@ class Mixture(Distributions):
         for part in self.parts[1:]:
             np.logaddexp(total, part.log_density(points), out=total)
         return total - np.log(len(self.parts))
+
+    def filled(self, points: Floats) -> Floats:
+        return self.parts[0].filled(points)
+
+    def replicate(self, rng: Rng) -> Distributions:
+        return self.parts[int(rng.integers(len(self.parts)))]
 
     def _shared_out(self, count: int, rng: Rng) -> list[tuple[Distributions, int]]:
         chosen = rng.permutation(len(self.parts))[: min(count, 32)]

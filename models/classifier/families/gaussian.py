@@ -102,6 +102,33 @@ class GaussianClasses(Distributions):
                 classes[y] = Conjugate(nu, mean + (rows[y] - mean).sum(axis=0) / nu, dof, scatter)
         return GaussianClasses(classes, self.covariance)
 
+    def changes(self, label: int, samples: Floats, points: Floats) -> Floats:
+        """With u the whitened sample less its class's mean, that mean moves by u / (ν + 1) and the
+        whitened S gains u u' ν / (ν + 1), which Sherman and Morrison's (1950) formula inverts."""
+        own = self.classes[label]
+        u, z = (own.scatter.whiten(x - own.mean) for x in (samples, points))
+        length, products = np.vecdot(u, u)[:, None], u @ z.T
+        step, weight = 1 / (own.nu + 1), own.nu / (own.nu + 1)
+        growth = 1 + weight * length
+        out = np.zeros((len(self.classes), len(samples), len(points)))
+        for y in range(len(self.classes)) if self.covariance == "shared" else [label]:
+            of = self.classes[y]
+            apart = own.scatter.whiten(of.mean - own.mean)
+            distances, inner = np.vecdot(z - apart, z - apart), products - (u @ apart)[:, None]
+            before = of.log_density(distances)
+            if y == label:
+                of = replace(of, nu=of.nu + 1)
+                distances = distances + step * (step * length - 2 * inner)
+                inner -= step * length
+            stretched = 1 if self.wishart else self.size if of.dof < inf else 0
+            if self.wishart:
+                distances = distances - weight / growth * inner**2
+            elif stretched:
+                distances = distances / growth
+            replace(of, dof=of.dof + stretched).log_density(distances, out[y])
+            out[y] -= before + stretched * np.log(growth) / 2
+        return out
+
     def marginal(self, columns: Ints) -> "GaussianClasses":
         """The effective densities of some features: their coordinates of the t, with its k."""
         classes = list(self.classes)
@@ -201,9 +228,9 @@ def _even_normals(size: int, dof: float, count: int, rng: Rng) -> tuple[Floats, 
 
     cube = qmc.Sobol(size + 1, seed=rng).random_base2((count - 1).bit_length())[:count]
     scores = ndtri(cube.clip(1e-10, 1 - 1e-10))
-    knots = np.linspace(-6.4, 6.4, 2049)
     if dof == inf:
         return scores[:, :-1], np.ones(count)
+    knots = np.linspace(-6.4, 6.4, 2049) if count > 2049 else np.sort(scores[:, -1])
     logs = np.log((gammaincinv(dof / 2, ndtr(knots)) * 2 / dof).clip(1e-200))
     return scores[:, :-1], np.exp(np.interp(scores[:, -1], knots, logs))
 
