@@ -177,9 +177,10 @@ def bounded_gain(
     """Gains from 0 to `limit`, and their whole errors, from the sampling errors alone.
 
     The truth lies between what held-out draws achieve and what all draws promise. And another
-    sample might start from another operator, which matters as far as the choice is ever changed.
+    sample might start from another operator, which can account for no more than the gain.
     """
-    choice = np.minimum(errors_of(posterior).choice, error)
-    whole = np.sqrt(error**2 + choice**2 + ((promised - held_out) / 2) ** 2)
+    gain = held_out.clip(0, limit)
+    choice = np.minimum(errors_of(posterior).choice, np.minimum(error, gain))
+    whole = np.sqrt(error**2 + choice**2 + ((promised - gain) / 2) ** 2)
     # A gain below 0 is raised to it, but the top of its interval stays where it was.
-    return held_out.clip(0, limit), (whole + held_out.clip(max=0) / 2).clip(whole / 4)
+    return gain, (whole + held_out.clip(max=0) / 2).clip(whole / 4)
