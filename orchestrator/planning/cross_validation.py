@@ -31,7 +31,8 @@ FOLDS = (5, 2)
 """Where planning is quick, and where it is not."""
 QUICK_SECONDS = 0.02
 MANY_DRAWS = 100_000
-"""So many need no smoothing for a single step."""
+"""So many need no smoothing for a single step. Of twice as many, a tenth choose well enough, and
+all the others are one fold."""
 ERROR_MODELS = 1000
 ERROR_ENDS = 200
 
@@ -98,11 +99,20 @@ class CrossValidation:
         self.posterior, self._depth, self._raw = posterior, depth, Oracle(posterior)
         self._folds: dict[int, list[tuple[float, HeldOutFold]]] = {}
         self._held_out: dict[int, dict[Part, Oracle]] = {}
-        self._few = FOLDS[self._raw.belief_seconds > QUICK_SECONDS]
 
     @cached_property
     def _count(self) -> float:
         return effective_draws(self.posterior)
+
+    @cached_property
+    def _few(self) -> int:
+        """The number of folds, unless planning is dear."""
+        if self.posterior.problem.sampled and self._count > 2 * MANY_DRAWS:
+            return 1
+        return FOLDS[
+            self._raw.belief_seconds > QUICK_SECONDS
+            or self.posterior.problem.models > MANY_DRAWS / 3
+        ]
 
     @cached_property
     def _smoothing(self) -> Smoothing | None:
@@ -148,7 +158,8 @@ class CrossValidation:
         """The folds that still hold a possible model."""
         if count not in self._held_out:
             self._held_out[count] = {}
-            for part in (Part(number, count, rest=False) for number in range(count)):
+            parts = [Part(number, count, rest=False) for number in range(count)]
+            for part in parts if count > 1 else [Part(0, 10, rest=True)]:
                 with suppress(ImpossibleHistory):
                     (test := Oracle(PosteriorView(self.posterior, part))).sums(queries.Ahead, ROOT)
                     self._held_out[count][part] = test
@@ -157,16 +168,17 @@ class CrossValidation:
     def _split(self, count: int, smoothed: Smoothing | None) -> list[tuple[float, HeldOutFold]]:
         whole, tests, folds = self.posterior, self._tests(count), []
         for part, test in tests.items():
-            rest = replace(part, rest=True)
+            rest = replace(part, rest=not part.rest)
             train = PosteriorView(
                 whole, rest, smoothed.regression.fitted(rest) if smoothed else None
             )
-            if len(tests) == 1:
+            if len(tests) == 1 < count:
                 raise NoAdvice(
                     "all the weight lies on one sampled model and its copies, so no choice can be "
                     f"tested on others. {whole.problem.when_depleted}"
                 )
-            if whole.problem.sampled and not smoothed:  # its sums are those of the other folds
+            if whole.problem.sampled and count > 1 and not smoothed:
+                # Its sums are those of the other folds.
                 others = (other.posterior.ahead for other in tests.values() if other is not test)
                 train.ahead = reduce(queries.Ahead(ROOT).merge, others)
             folds.append(HeldOutFold(Oracle(train, judged=True), test))
@@ -175,7 +187,7 @@ class CrossValidation:
 
     def folds(self, dear: bool = False) -> list[tuple[float, HeldOutFold]]:
         """Each with its share of the weight. There are fewer where each is `dear` to plan on."""
-        count, smoothed = FOLDS[1] if dear else self._few, self._smoothing
+        count, smoothed = min(FOLDS[1], self._few) if dear else self._few, self._smoothing
         if count not in self._folds:
             self._folds[count] = self._split(count, smoothed)
         return self._folds[count]

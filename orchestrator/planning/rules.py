@@ -46,10 +46,12 @@ class Rules:
     ) -> Self:
         price = np.array([experiment.price for experiment in problem.experiments], float)
         repeatable = np.array([experiment.repeatable for experiment in problem.experiments], bool)
-        is_open, spent = np.ones(len(price), bool), 0.0
-        for observation, times in Counter(history).items():
-            spent += times * problem.catalogue.experiment(observation).price
-            if (used := problem.catalogue.used_up(observation)) is not None:
+        planned = [seen.experiment for seen in history if not seen.variant]
+        runs = np.bincount(planned, minlength=len(price))
+        is_open, spent = repeatable | (runs == 0), runs @ price
+        for seen in (seen for seen in history if seen.variant):
+            spent += problem.catalogue.experiment(seen).price
+            if (used := problem.catalogue.used_up(seen)) is not None:
                 is_open[used] = repeatable[used]
         is_open[list(ruled_out)] = False
         # The slack lets three experiments at 0.1 fit a budget of 0.3.

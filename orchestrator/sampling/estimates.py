@@ -55,7 +55,8 @@ def _combine(blocks: dict[int, _BlockSums], problem: Problem) -> Moments:
     sums, factor = np.array(each), np.exp(np.array(scales) - max(scales))[:, None]
     centre, (mass, scatter), squares = sums[:, 0], sums[:, 1:3].swapaxes(0, 1) * factor, sums[:, 3:]
     total = mass.sum(axis=0)
-    mean = centre[0] + ratio((mass * (centre - centre[0])).sum(axis=0), total)
+    heaviest = centre[mass.argmax(axis=0), np.arange(len(total))]
+    mean = heaviest + ratio((mass * (centre - heaviest)).sum(axis=0), total)
     shift, (square, first, second) = centre - mean, squares.swapaxes(0, 1) * factor**2
     variance = ratio((scatter + mass * shift**2).sum(axis=0), total)
     error = (second + 2 * shift * first + shift**2 * square).sum(axis=0).clip(0)
@@ -85,17 +86,19 @@ class _Moments(ByBlock[_BlockSums]):
 
     def value(self, held: WeightedBlock) -> _BlockSums:
         values, weights = self.read(held)
+        # Distances from the heaviest model keep a tiny mean from being rounded away.
+        origins = values[np.arange(len(values)), weights.argmax(axis=-1)]
         weights = np.broadcast_to(weights, values.shape)
         sums = np.empty((6, len(values)))
         by_cluster = np.empty((2, CLUSTERS, len(values))) if ANCESTOR in held.block.data else None
         groups = None if by_cluster is None else clusters(held)
         for k, (x, w) in enumerate(zip(values, weights, strict=True)):
-            offsets, mass = x - x[0], w.sum()
+            offsets, mass = x - origins[k], w.sum()
             centre = w @ offsets / mass if mass else 0.0
             offsets -= centre
             weighted = w * offsets
             sums[:, k] = (
-                x[0] + centre,
+                origins[k] + centre,
                 mass,
                 weighted @ offsets,
                 w @ w,

@@ -96,7 +96,9 @@ def test_a_campaign_follows_bayes_rule(tmp_path, cases, count):
 def test_a_result_revives_a_class_that_was_never_drawn(tmp_path):
     asked = study("a raises b", say("a lowers b", weight=1e-9), queries=BOTH, samples=2000)
     with mocu.Campaign.start(asked, tmp_path / "c", actors=0) as lab:
-        lab.tell("settle: a lowers b", "holds")
+        with pytest.raises(mocu.InputError, match="no model comes near"):
+            lab.tell("settle: a lowers b", "holds")
+        lab.tell("settle: a lowers b", "holds", confirm=True)
         assert_near(lab.status().details["queries"], [2 / 3, 1 / 3])
 
 

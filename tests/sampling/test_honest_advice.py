@@ -37,7 +37,7 @@ def test_nor_is_research_on_what_matters_but_cannot_change_the_decision():
 
 def test_a_two_step_plan_achieves_most_of_the_best_gain():
     assert np.mean([by_plan(1000, seed) for seed in range(8)]) > 0.85
-    assert by_campaigns(10_000, 0, truths=40) > 0.9
+    assert np.mean([by_campaigns(10_000, seed, truths=30) for seed in range(4)]) > 0.9
 
 
 def test_a_rare_event_that_a_smooth_fit_would_blur():
