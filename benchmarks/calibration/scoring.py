@@ -18,7 +18,7 @@ class Case(NamedTuple):
     figures: Callable[[int], Mapping[str, tuple[float, float, float]]]
     """From a seed to each figure's estimate, standard error and truth."""
     quick: bool = False
-    """Forty seeds take a few seconds, so the tests run it."""
+    """A hundred seeds take a few seconds, so the tests run it."""
 
 
 class Score(NamedTuple):

@@ -5,7 +5,7 @@ from scipy import stats
 
 from benchmarks.calibration.scoring import COVERAGE, WIDTH, cases, kinds, scores
 
-SEEDS = 40
+SEEDS = 100
 QUICK = [case for kind in kinds() for case in cases(kind) if case.quick]
 
 
