@@ -89,9 +89,7 @@ class Refitting:
             self._rescore_labels(whole, found[1, :labels], found[2, :labels])
         if isinstance(trained.distributions, GaussianClasses):
             for draw in self.experiments[self.experiments >= labels]:
-                factor, error = self._factor_of_draw(int(draw))
-                gain = found[0, draw]
-                found[1:, draw] = gain * factor, np.hypot(gain * error, found[2, draw] * factor)
+                found[1:, draw] = self._gain_of_draw(int(draw), found[0, draw])
         return found
 
     def _share(self, count: int) -> int:
@@ -144,23 +142,23 @@ class Refitting:
     def _fall(self, chances: Floats) -> float:
         return float(_behind(chances, self._chances.argmax(axis=0)).mean())
 
-    def _factor_of_draw(self, draw: int) -> Estimate:
-        """The gain over that under a fixed prior. Samples that gain more are tried more often."""
-        retraining = self.retraining
+    def _gain_of_draw(self, draw: int, fixed: float) -> Estimate:
+        """Samples that are likelier to change a prediction are tried more often."""
+        retraining, count = self.retraining, self._share(DRAWS)
         rng = np.random.default_rng([retraining.seed, 7, draw])
-        samples, falls = retraining.draws(draw - retraining.labels, rng)
-        if not falls.any():
-            return Estimate(1.0, 0.0)
-        sizes, factors = falls + falls.mean(), []
-        for k in resample(sizes, self._share(DRAWS), rng):
+        samples, sizes = retraining.draws(draw - retraining.labels, rng)
+        sizes = sizes / (sizes.mean() or 1.0) + 0.25
+        falls = []
+        for k in resample(sizes, count, rng):
             after = self.retrained((Observation(draw, tuple(self._values(samples[k]))),))
-            fall = (
-                self._fall(self._chances_of(after, False))
-                if len(self.pool)
-                else self._fall_at_large(after, rng)
-            )
-            factors.append(2 * fall / sizes[k])
-        return Estimate.of(np.array(factors))
+            if len(self.pool):
+                fall = self._fall(self._chances_of(after, False))
+            else:
+                fall = self._fall_at_large(after, rng)
+            falls.append(retraining.scale * fall * sizes.mean() / sizes[k])
+        gain, error = Estimate.of(np.array(falls))
+        # Large falls are rare, so a sample that lacks them is both too low and too even.
+        return Estimate(gain, float(np.hypot(error, max(gain, fixed) / np.sqrt(count))))
 
     def _fall_at_large(self, after: Trained, rng: Rng) -> float:
         """On the population, as the retrained model expects it."""

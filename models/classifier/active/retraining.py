@@ -100,11 +100,11 @@ class Retraining:
         return KnownGains(gains, errors, *earlier)
 
     def draws(self, label: int, rng: Rng) -> tuple[Floats, Floats]:
-        """Samples of a class, and roughly what each would gain."""
-        distributions, points = self.trained.distributions, self._some_points(POINTS[1], rng)
-        samples = distributions.sample(label, 4 * SAMPLES[1], rng)
-        changes = distributions.changes(label, samples, points.values)
-        return samples, self._falls(points, points.densities[:, None] + changes)
+        """Samples of a class, and what each would gain if it changed the densities far more."""
+        distributions, points = self.trained.distributions, self._some_points(POINTS[1] // 4, rng)
+        samples = distributions.sample(label, 16 * SAMPLES[1], rng)
+        changes = 3 * distributions.changes(label, samples, points.values)
+        return samples, self._falls(points, points.densities[:, None] + changes, False)
 
     @cached_property
     def _pool(self) -> _Points:
@@ -224,10 +224,12 @@ class Retraining:
                     gains[k] = falls(label, support) @ np.exp(path.end.log_density(support)[label])
         return path.chance * np.append(self._falls(points, densities), gains)
 
-    def _falls(self, points: _Points, densities: Floats) -> Floats:
+    def _falls(self, points: _Points, densities: Floats, moving: bool = True) -> Floats:
         """For each outcome, from the (classes, outcomes, points) log densities that it leaves."""
         trained, weights = self.trained, points.weights
-        if not len(self.pool):  # the outcome also changes which points are to be expected
+        if moving and not len(
+            self.pool
+        ):  # the outcome also changes which points are to be expected
             shares = np.log(trained.shares)[:, None]
             now = log_sum(points.densities + shares)
             weights = weights * np.exp(log_sum(densities + shares[:, None]) - now)

@@ -13,14 +13,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from mocu.arrays import Floats, frozen
+from mocu.arrays import Floats, Ints, frozen
 from mocu.engine.backend import cores
 from mocu.errors import ConvergenceError, InputError, located
 from mocu.models.classifier.data.samples import Samples
 from mocu.models.classifier.families.chains import CHAINS, Diagnostics, until_mixed
 from mocu.models.classifier.families.count_kernels import log_masses, run_chain
 from mocu.models.classifier.families.covariance import Covariance, vector
-from mocu.models.classifier.families.distributions import Distributions, DrawnModels, Rng, log_sum
+from mocu.models.classifier.families.distributions import (
+    Distributions,
+    DrawnModels,
+    Rng,
+    log_sum,
+    normalised,
+)
 from mocu.models.classifier.families.gaussian_prior import suggested
 from mocu.models.classifier.schema import ClassPrior, Method
 
@@ -28,6 +34,8 @@ MAX_CORRELATED = 50
 NORMALISED_FROM = 20
 """With fewer genes, depths that were not given cannot be told from expression, and are 1."""
 KEPT = 256
+REWEIGHTED = 32
+"""Draws of each gene in a replicate."""
 STRATA = (6, 48)
 """A gene's draws are ordered by their variance, and cut into so many normals for λ: the fewer the
 genes, the more. Each stratum is smaller than the last, so that the tails are kept."""
@@ -52,12 +60,12 @@ class Normals(NamedTuple):
 
 
 class CountClasses(Distributions):
-    can_update = False
-
     def __init__(self, samples: Samples, method: Method, priors: Sequence[ClassPrior]) -> None:
         self.features = samples.features
         genes = len(samples.features)
         self.block = genes if method.covariance == "separate" else 1
+        # Among correlated genes, a few draws would take all the weight of a new sample.
+        self.can_update = self.block == 1
         if self.block > MAX_CORRELATED:
             raise InputError(
                 f"correlated counts are limited to {MAX_CORRELATED} genes, not {genes:,}. "
@@ -177,10 +185,7 @@ class CountClasses(Distributions):
         step = max(1, (1 << 20) // (count * len(self.features)))
         for part in (slice(k, k + step) for k in range(0, points.shape[1], step)):
             counts, depths = self.in_blocks(points[:, part])
-            logs = np.empty((count, *counts.shape[1:3]))
-            log_masses(frozen(counts), frozen(depths), *map(frozen, normals), logs)
-            if np.isnan(logs).any():
-                raise ConvergenceError("the chance of a sample's counts could not be integrated.")
+            logs = _by_block(counts, depths, normals)
             mixed = logs if weights is None else log_sum(logs + np.log(weights)[:, None, None])
             shared = (xlogy(counts, depths) - gammaln(counts + 1)).sum(axis=(2, 3))
             out[:, part] = mixed.sum(axis=-1) + shared
@@ -190,10 +195,26 @@ class CountClasses(Distributions):
         return np.vstack([self.masses(points, of, self.weights) for of in self.effective])
 
     def draw(self, count: int, rng: Rng) -> DrawnModels:
+        return _DrawnCounts(self, self._some_kept(count, rng))
+
+    def replicate(self, rng: Rng) -> Distributions:
+        weights = np.zeros((len(self.kept), REWEIGHTED, len(self.features)))
+        return _ReweightedGenes(self, self._some_kept(REWEIGHTED, rng), weights)
+
+    def _some_kept(self, count: int, rng: Rng) -> list[Normals]:
         blocks = np.arange(len(self.features) // self.block)
         chosen = (rng.integers(len(of.means), size=(count, len(blocks))) for of in self.kept)
         pairs = zip(self.kept, chosen, strict=True)
-        return _DrawnCounts(self, [Normals(*(x[k, blocks] for x in of)) for of, k in pairs])
+        return [Normals(*(x[k, blocks] for x in of)) for of, k in pairs]
+
+
+def _by_block(counts: Floats, depths: Floats, normals: Normals) -> Floats:
+    """(normals, n, blocks) log masses, less a term that all normals share."""
+    logs = np.empty((len(normals.means), *counts.shape[1:3]))
+    log_masses(frozen(counts), frozen(depths), *map(frozen, normals), logs)
+    if np.isnan(logs).any():
+        raise ConvergenceError("the chance of a sample's counts could not be integrated.")
+    return logs
 
 
 def _logs(points: Floats, samples: Samples) -> Samples:
@@ -237,6 +258,61 @@ def _chains(
     )
     strata = (first + means.mean())[:, None], 1 / (second - first**2)[:, None, None]
     return trace, (*kept, *strata, np.diff(cuts) / len(mu))
+
+
+class _ReweightedGenes(Distributions):
+    """Independent genes, each of which weighs its own draws by the samples that are added.
+
+    Densities lack a factor that is the same whatever the class and the weights.
+    """
+
+    def __init__(self, whole: CountClasses, classes: list[Normals], log_weights: Floats) -> None:
+        """`log_weights` is (classes, draws, genes)."""
+        self._whole, self._classes = whole, classes
+        self._log_weights = log_weights - log_sum(log_weights, 1)[:, None]
+
+    def _masses(self, label: int, points: Floats) -> Floats:
+        return _by_block(*self._whole.in_blocks(points[None]), self._classes[label])
+
+    def _parts(self, points: Floats, width: int = REWEIGHTED) -> list[Floats]:
+        step = max(1, (1 << 20) // (width * len(self._whole.features)))
+        return np.split(points, range(step, len(points), step))
+
+    def log_density(self, points: Floats) -> Floats:
+        return np.block(
+            [
+                [
+                    log_sum(self._masses(y, x) + own[:, None]).sum(axis=1)
+                    for x in self._parts(points)
+                ]
+                for y, own in enumerate(self._log_weights)
+            ]
+        )
+
+    def updated(self, values: Floats, labels: Ints) -> Distributions:
+        logs = self._log_weights.copy()
+        for point, label in zip(values, labels, strict=True):
+            logs[label] += self._masses(label, point[None])[:, 0]
+        return _ReweightedGenes(self._whole, self._classes, logs)
+
+    def changes(self, label: int, samples: Floats, points: Floats) -> Floats:
+        own = self._log_weights[label][:, None]
+        masses = self._masses(label, points)
+        ratios = np.ascontiguousarray(np.exp(masses - log_sum(masses + own)).transpose(2, 0, 1))
+
+        def of(part: Floats) -> Floats:
+            weights = np.ascontiguousarray(normalised(self._masses(label, part) + own).T)
+            return np.log((weights @ ratios).clip(1e-300)).sum(axis=0)
+
+        out = np.zeros((len(self._classes), len(samples), len(points)))
+        out[label] = np.vstack([of(x) for x in self._parts(samples, REWEIGHTED + len(points))])
+        return out
+
+    def sample(self, label: int, count: int, rng: Rng) -> Floats:
+        edges = np.exp(self._log_weights[label]).cumsum(axis=0)[:-1]
+        chosen = (edges < rng.random((count, 1, edges.shape[1]))).sum(axis=1)
+        normals = Normals(*(x[chosen, range(edges.shape[1])] for x in self._classes[label]))
+        return _DrawnCounts(self._whole, [normals]).sample(0, 1, rng)[:, 0]
 
 
 class _DrawnCounts(DrawnModels):
