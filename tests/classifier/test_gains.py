@@ -112,6 +112,26 @@ def test_a_draw_of_many_features_gains_what_retraining_does():
     assert 0 < known.errors[1] < 0.05 * known.gains[1]
 
 
+def test_counts_gain_about_what_a_campaign_does():
+    rng, y = np.random.default_rng(0), np.arange(32) % 2
+    x = rng.poisson(np.exp(3 + 0.5 * rng.standard_normal((32, 6)) + 0.4 * y[:, None]))
+    classes = [{"name": k, "mean": 3, "mean_sd": 1, "kappa": 6, "scatter": 1} for k in (0, 1)]
+    given = {"data": x[:12], "labels": y[:12], "pool": x[12:], "classes": classes}
+    problem = Classifier(**given, family="counts", models=256).build()
+    known = problem.known_gains((), np.arange(20))
+    best = int(known.gains.argmax())
+    assert known.gains[best] == pytest.approx(worth_in_campaign(problem, [best]), rel=0.25)
+
+
+def test_errors_allow_for_the_default_prior_where_samples_have_gaps():
+    x, y = synthetic(3, 32, 4)
+    x[[1, 5, 20], [0, 2, 1]] = np.nan
+    problem = Classifier(data=x[:12], labels=y[:12], pool=x[12:], models=256).build()
+    known = problem.known_gains((), np.arange(20))
+    best = int(known.gains.argmax())
+    assert abs(known.gains[best] - worth_in_campaign(problem, [best])) < 2 * known.errors[best]
+
+
 def test_a_label_is_bought_only_if_it_repays_its_price():
     best = mocu.run(Classifier(**keys(2, 20), models=256), actors=0).experiments[0]
     for factor, first in ((0.99, best.name), (20, None)):

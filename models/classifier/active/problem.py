@@ -275,18 +275,40 @@ class DrawnProblem(LabellingProblem):
         return odds
 
     def known_gains(self, after: Sequence[int], experiments: Ints) -> KnownGains | None:
-        can_update = self.trained.distributions.can_update
-        return self._retraining.gains(after, experiments) if can_update else None
+        if not self.trained.distributions.can_update:
+            return None
+        if not self.trained.validation:
+            return self._retraining.gains(after, experiments)
+        if not self.trained.distributions.diagnostics:
+            return self._refitting.gains(after, experiments)
+        known = self._retraining.gains(after, experiments)
+        return self._stand_in._refitting.widened(known) if self._stand_in else known
 
     @cached_property
-    def _retraining(self) -> Retraining | Refitting:
+    def _retraining(self) -> Retraining:
         scale = 1.0 if len(self.pool) else self.assessment.inflation
-        retraining = Retraining(self._judge, self.pool, self._offered, scale, self.spec.seed)
-        if not self.trained.validation or self.trained.distributions.diagnostics:
-            return retraining
+        return Retraining(self._judge, self.pool, self._offered, scale, self.spec.seed)
+
+    @cached_property
+    def _refitting(self) -> Refitting:
         told = [experiment for experiment, *_ in self.drawn_for if experiment < self._offered]
         left = np.setdiff1d(np.arange(len(self.experiments)), told)
-        return Refitting(retraining, self.training, self.data.pool, self._trained_after, left)
+        return Refitting(self._retraining, self.training, self.data.pool, self._trained_after, left)
+
+    @cached_property
+    def _stand_in(self) -> "DrawnProblem | None":
+        """A like study that needs no MCMC, and so can show how far a result moves the prior."""
+        if self.spec.family == "discrete":
+            return None
+        samples = self.training.joined(self.data.pool)
+        spec, like = self.trained.distributions.stand_in(
+            self.spec, samples.columns(self.trained.used)
+        )
+        filled = np.where(np.isnan(like.values), np.nanmean(like.values, axis=0), like.values)
+        like, labelled = replace(like, values=filled, names=samples.names), len(self.training)
+        training, pool = (like.rows(x) for x in np.split(np.arange(len(like)), [labelled]))
+        assert isinstance(spec, Classifier)
+        return DrawnProblem(spec, replace(self.data, training=training, pool=pool))
 
     def _trained_after(self, results: History) -> Trained:
         return self._trained_on((*self.drawn_for, *results))

@@ -29,7 +29,7 @@ FULL_REFITS = 6
 """And for which the folds are trained too."""
 SET_REFITS = 9
 """Joint outcomes of a batch for which both are done."""
-DRAWS = 24
+DRAWS = 32
 """Samples of each class for which the prior is set anew."""
 POINTS = 256
 """Of each class, where the population is scored."""
@@ -69,11 +69,15 @@ class Refitting:
         if few and max(members) < labels and not np.isnan(self.pool.values[members]).any():
             earlier, both = self._gains_in_turn(members, True)[-2:]
             return KnownGains(np.array([both - earlier]), np.zeros(1), float(earlier), 0.0)
+        return self.widened(self.retraining.gains(after, experiments))
+
+    def widened(self, known: KnownGains) -> KnownGains:
+        """Gains under a fixed prior, with errors that allow for its changing as it does here."""
         fixed, refitted, _ = (each[self.experiments] for each in self._single)
         best = np.argsort(-np.maximum(fixed, refitted))[: self._share(REFITS) // 4]
         move = _typical(_roots(refitted[best]) - _roots(fixed[best]))
-        gains, errors, earlier, error = self.retraining.gains(after, experiments)
-        error = float(_widened(error, earlier, move))
+        gains, errors, earlier, error = known
+        error = float(_widened(error, earlier, move)) if earlier else error
         return KnownGains(gains, _widened(errors, gains, move), earlier, error)
 
     @cached_property
