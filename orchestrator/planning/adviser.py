@@ -247,6 +247,7 @@ class Adviser:
             np.append(0.0, each)
             for each in (gains, errors, runs @ self.rules.price, runs @ self.rules.charge)
         )
+        error = np.hypot(error, (gain - self.posterior.mocu).clip(0))
         return Achieved(gain, error, error, price, charge, False)
 
     def _known_set(self, added: Sequence[int]) -> Achieved:

@@ -161,8 +161,10 @@ class Refitting:
                 fall = self._fall_at_large(after, rng)
             falls.append(retraining.scale * fall * sizes.mean() / sizes[k])
         gain, error = Estimate.of(np.array(falls))
-        # Large falls are rare, so a sample that lacks them is both too low and too even.
-        return Estimate(gain, float(np.hypot(error, max(gain, fixed) / np.sqrt(count))))
+        # Large falls are rare, so a sample that lacks them is both too low and too even. Its error
+        # allows for one more like its largest, and for the gain that a fixed prior shows.
+        unseen = max(falls) / count + max(gain, fixed) / np.sqrt(count)
+        return Estimate(gain, float(np.hypot(error, unseen)))
 
     def _fall_at_large(self, after: Trained, rng: Rng) -> float:
         """On the population, as the retrained model expects it."""
