@@ -177,10 +177,10 @@ def bounded_gain(
     """Gains from 0 to `limit`, and their whole errors, from the sampling errors alone.
 
     The truth lies between what held-out draws achieve and what all draws promise. And another
-    sample might start from another operator, which can account for no more than the gain.
+    sample might start from another operator, which can account for no more than either.
     """
     gain = held_out.clip(0, limit)
-    choice = np.minimum(errors_of(posterior).choice, np.minimum(error, gain))
+    choice = np.minimum(error, np.maximum(gain, promised)).clip(max=errors_of(posterior).choice)
     whole = np.sqrt(error**2 + choice**2 + ((promised - gain) / 2) ** 2)
     # A gain below 0 is raised to it, but the top of its interval stays where it was.
     return gain, (whole + held_out.clip(max=0) / 2).clip(whole / 4)
