@@ -19,10 +19,7 @@ from mocu import Design
 from mocu.engine.posterior import prior_of
 from mocu.models.classifier import Classifier, GaussianClassifier
 from mocu.models.classifier.assessment import Assessment
-from mocu.planning.oracle import Oracle
-from mocu.planning.plan import first_step
-from mocu.planning.rules import Rules
-from mocu.planning.selection import select
+from mocu.planning.adviser import Adviser
 
 DATA = {"breast cancer": load_breast_cancer, "wine": load_wine}
 RIVALS = {
@@ -67,10 +64,9 @@ def errors(splits):
 def by_mocu(fitted, x, y, pool, rng):
     study = Classifier(data=x, labels=y, pool=pool, models=1024, sampling="separate")
     with prior_of(problem := study.build(), actors=0) as prior:
-        rules = Rules.of(problem, Design(), tie=prior.tie)
-        choice = first_step(select(Design(), Oracle(prior), rules))
-    # The policy stops where MOCU is zero, but the curve must go on.
-    return choice if choice >= 0 else by_uncertainty(fitted, x, y, pool, rng)
+        step = Adviser(prior, Design(horizon=1)).next_step()
+    # The advice stops where no gain is left, but the curve must go on.
+    return problem.experiments.index(step) if step else by_uncertainty(fitted, x, y, pool, rng)
 
 
 def by_uncertainty(fitted, x, y, pool, rng):
