@@ -78,7 +78,7 @@ def simulation_row(rng):
     signs, steps = networks.random_signs(rng, 50), 4096
     network = networks.study(signs)["model"]["network"]
     rules = [rule.altered((), ()) for rule in network.rules.values()]
-    setting = network.genes, ((1.0, network.expression("g0")),), Noise(P, "instead", 50), 0, rules
+    setting = network.genes, ((1.0, network.proposition("g0")),), Noise(P, "instead", 50), 0, rules
 
     def simulate():
         return Run(*setting, np.arange(50)[None]).window(np.arange(1), steps).mean()
