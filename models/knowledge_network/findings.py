@@ -118,7 +118,7 @@ def _beliefs(
     stated: dict[Edge, Record] = {}
     for topic, names, own in zip(classes.topics, labels, edges, strict=True):
         listed = [{"name": name} | next(rows) for name in names]
-        votes = [tally._asdict() for tally in topic.tallies]
+        votes = [tally.copy() for tally in topic.tallies]
         topics.append({"name": topic.name, "votes": votes, "classes": listed})
         statements += [
             {"name": b.name, "claim": str(b.claim), "source": b.source, "weight": b.weight}

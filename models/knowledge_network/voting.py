@@ -14,13 +14,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise, product
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from mocu.arrays import Bools, Floats
 from mocu.errors import InputError
 from mocu.models.knowledge_network.claims import MONOTONE, Ballot, Claim, listing
+from mocu.models.knowledge_network.details import Vote
 from mocu.models.knowledge_network.intervals import Interval, interval_text
 from mocu.models.knowledge_network.network import linked
 
@@ -30,17 +31,6 @@ Class = tuple[Claim, ...]
 T = TypeVar("T", bound=Hashable)
 
 
-class Tally(NamedTuple):
-    """One side of a vote that was not unanimous."""
-
-    subject: str
-    feature: str
-    side: str
-    weight: float
-    share: float
-    sources: list[str]
-
-
 @dataclass(frozen=True)
 class Topic:
     name: str
@@ -48,7 +38,7 @@ class Topic:
     classes: list[Class]
     """An association is listed twice, once with each direction."""
     prior: Floats
-    tallies: list[Tally]
+    tallies: list[Vote]
 
     @cached_property
     def labels(self) -> list[str]:
@@ -164,7 +154,7 @@ class _Vote:
 
     def __init__(self, whole: bool) -> None:
         self.whole = whole
-        self.tallies = list[Tally]()
+        self.tallies = list[Vote]()
 
     def classes(self, ballots: list[Ballot]) -> dict[Claim, float]:
         about = listing(_nodes(ballots[0].claim))
@@ -242,5 +232,14 @@ class _Vote:
         total = sum(weights.values())
         for side, weight in weights.items() if len(weights) > 1 else ():
             sources = [ballot.source or ballot.place for ballot in voters[side]]
-            self.tallies.append(Tally(about, feature, text(side), weight, weight / total, sources))
+            self.tallies.append(
+                Vote(
+                    subject=about,
+                    feature=feature,
+                    side=text(side),
+                    weight=weight,
+                    share=weight / total,
+                    sources=sources,
+                )
+            )
         return {side: (weight / total, voters[side]) for side, weight in weights.items()}
